@@ -1,5 +1,7 @@
 """These records count what has been used of each budget and limit."""
 
+# ruff: noqa: RUF012 (msgspec copies each default, and ruff cannot see that a Record is a Struct)
+
 from decimal import Decimal
 from typing import ClassVar, Literal, NamedTuple
 

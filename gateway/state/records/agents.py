@@ -1,5 +1,7 @@
 """These records keep the sessions, turns and calls of the Agents API."""
 
+# ruff: noqa: RUF012 (msgspec copies each default, and ruff cannot see that a Record is a Struct)
+
 from gateway.model.usage import Usage
 from gateway.model.verdicts import Finding
 from gateway.state.records.base import Record

@@ -1,5 +1,7 @@
 """These records keep what people decide: holds, and operators' blocks."""
 
+# ruff: noqa: RUF012 (msgspec copies each default, and ruff cannot see that a Record is a Struct)
+
 from typing import Literal
 
 from msgspec import Struct, field

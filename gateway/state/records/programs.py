@@ -1,5 +1,7 @@
 """These records keep a program, its source and its timeline."""
 
+# ruff: noqa: RUF012 (msgspec copies each default, and ruff cannot see that a Record is a Struct)
+
 from decimal import Decimal
 from typing import Literal
 

@@ -1,5 +1,7 @@
 """These records keep what an application was given, and what was hidden from it."""
 
+# ruff: noqa: RUF012 (msgspec copies each default, and ruff cannot see that a Record is a Struct)
+
 from msgspec import Struct
 
 from gateway.facts import jsontext

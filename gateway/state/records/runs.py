@@ -1,5 +1,7 @@
 """These records say what a run or a conversation has read, and who asked for it."""
 
+# ruff: noqa: RUF012 (msgspec copies each default, and ruff cannot see that a Record is a Struct)
+
 from gateway.model.askers import Asker
 from gateway.model.verdicts import Finding
 from gateway.state.records.accounts import Timed
