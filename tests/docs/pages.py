@@ -10,7 +10,11 @@ from tree_sitter import Language, Parser
 
 from tests.support.needs import ROOT
 
-PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def name_of(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 class Sample(NamedTuple):
@@ -20,12 +24,12 @@ class Sample(NamedTuple):
     text: str
 
     def __str__(self):
-        return f"{self.page.name}:{self.line}"
+        return f"{name_of(self.page)}:{self.line}"
 
     @property
     def file(self):
         """The file that a comment on its first line names, if any."""
-        named = re.match(r"# (\S+\.(?:yaml|rego))\n", self.text)
+        named = re.match(r"# (\S+\.(?:yaml|rego|py))\n", self.text)
         return named and named[1]
 
 

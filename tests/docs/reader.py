@@ -40,6 +40,7 @@ class Reader(ExitStack):
     def __init__(self, folder, upstream, call_id=None):
         super().__init__()
         self.folder, self.call_id, self.ports, self.background = folder, call_id, {}, {}
+        self.printed = ""  # By every command that has ended.
         self.http = self.enter_context(httpx.Client(verify=False, trust_env=False, timeout=60))
         programs = [Path(sys.executable).parent, needs.ROOT / ".tools/bin", os.environ["PATH"]]
         self.environment = {
@@ -91,6 +92,7 @@ class Reader(ExitStack):
         script = f"set -aeuo pipefail\n{statement}\nenv -0 > .environment"
         done = subprocess.run(["bash", "-c", script], cwd=self.folder, env=self.environment, capture_output=True)
         assert done.returncode == 0, f"{statement}\n{(done.stdout + done.stderr).decode()}"
+        self.printed += (done.stdout + done.stderr).decode()
         variables = (self.folder / ".environment").read_text().split("\0")[:-1]
         self.environment = dict(variable.split("=", 1) for variable in variables)
 

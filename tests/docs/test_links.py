@@ -6,7 +6,7 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from tests.docs.pages import PAGES, tokens
+from tests.docs.pages import PAGES, name_of, tokens
 
 
 def links(page):
@@ -27,6 +27,6 @@ def resolves(page, link):
     return bool(parts.scheme) or (target.exists() and (not parts.fragment or parts.fragment in anchors(target)))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_resolve(page):
     assert [link for link in links(page) if not resolves(page, link)] == []

@@ -27,4 +27,4 @@ def test_the_runbook_has_a_row_for_each_alert():
 
 def test_the_readme_s_table_has_each_page_once():
     listed = re.findall(r"\(docs/(.*?)\)", read("README.md").partition("## Documentation")[2])
-    assert sorted(listed) == sorted(page.name for page in (ROOT / "docs").glob("*.md"))
+    assert sorted(listed) == sorted(page.relative_to(ROOT / "docs").as_posix() for page in ROOT.glob("docs/**/*.md"))
