@@ -22,7 +22,7 @@ TOOLS := $(if $(shell command -v micromamba),.tools/.opa-$(OPA_VERSION)-regal-$(
 DEPLOY_TOOLS := $(if $(shell command -v micromamba),.tools/.deploy)
 OPENSEARCH := $(if $(shell command -v micromamba),.tools/.opensearch-$(OPENSEARCH_VERSION))
 
-.PHONY: demo test agents faults lint bench protection policy
+.PHONY: demo test agents faults lint docs bench protection policy
 .SILENT:
 
 demo: $(DEMO)
@@ -39,8 +39,11 @@ faults: $(DEV)
 lint: $(DEV)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy -p gateway -p benchmarks
+	$(BIN)/mypy -p gateway -p benchmarks -p scripts
 	$(BIN)/lint-imports
+
+docs: $(DEV)
+	$(BIN)/python -m scripts.reference
 
 # The proxies that the gateway is compared with. `make bench PEERS=` installs neither.
 PEERS_DIR ?= .peers

@@ -1,0 +1,1 @@
+"""These scripts serve the project's developers, and are not in the wheel."""
