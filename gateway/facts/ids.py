@@ -1,9 +1,14 @@
 """An id has one spelling, whether it was written as text or as a number."""
 
-from decimal import Context, Decimal
+import unicodedata
+from contextlib import suppress
+from decimal import Context, Decimal, InvalidOperation
+from uuid import UUID
 
 from gateway.facts.arguments import MAX_DIGITS
 from gateway.model.items import Json
+
+LONGEST = 4096
 
 _EXACT = Context(prec=MAX_DIGITS)
 
@@ -18,3 +23,22 @@ def id_text(value: Json) -> str | None:
     if max(abs(number.adjusted()), len(number.as_tuple().digits)) > MAX_DIGITS:
         return None
     return f"{_EXACT.normalize(number):f}" if number else "0"
+
+
+def loose_id(value: Json) -> str | None:
+    """Returns one spelling for all those that some tool would read as the same id.
+
+    Databases and parsers ignore case, width, invisible marks, the space round an id, a number's leading zeros and a
+    UUID's hyphens. Two ids that differ in nothing else get one spelling too, so this may only make a check stricter.
+    A text of over `LONGEST` characters is no id.
+    """
+    if (text := id_text(value)) is None or len(text) > LONGEST:
+        return None
+    text = "".join(one for one in unicodedata.normalize("NFKC", text) if unicodedata.category(one) != "Cf")
+    text = text.strip().casefold()
+    with suppress(ValueError):
+        text = UUID(text).hex
+    with suppress(InvalidOperation):
+        if (number := Decimal(text)).is_finite():
+            return id_text(number) or text
+    return text

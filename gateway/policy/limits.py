@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from msgspec.structs import replace
 
-from gateway.facts.ids import id_text
+from gateway.facts.ids import LONGEST, loose_id
 from gateway.model.askers import Asker
 from gateway.model.items import Json
 from gateway.model.meters import OF_REQUESTS, Meter, Share
@@ -44,7 +44,9 @@ class Meters:
             try:
                 share = share_of(meter, scene.principal, scene.asker, case.call.tool, arguments)
             except Lacking as lacking:
-                findings.append(_uncounted(meter, f"one text or number as `{lacking.part}`"))
+                findings.append(
+                    _uncounted(meter, f"one text or number as `{lacking.part}`, of at most {LONGEST} characters")
+                )
                 continue
             name = meter.counter.removeprefix("sum.")
             amount = {"calls": Decimal(1), "cost_usd": decision.cost_usd}.get(meter.counter)
@@ -89,8 +91,8 @@ def _meters(name: str, limit: Limit) -> Iterator[Meter]:
 
 
 def _one_id(arguments: Mapping[str, Json], name: str) -> str | None:
-    """Many tools ignore the space round an id, so it must not open a new count."""
-    ids = {id and id.strip() for id in map(id_text, reached(arguments, name) or ())}
+    """Another spelling of an id must not open a new count."""
+    ids = set(map(loose_id, reached(arguments, name) or ()))
     return ids.pop() if len(ids) == 1 else None
 
 

@@ -91,9 +91,24 @@ def test_a_sum_spans_turns_and_principals_and_the_model_is_told_when_there_is_ro
     assert turn(tenant=new_id("other")).calls("refund", customer=7, amount=500).code == "allow"
 
 
-def test_space_round_an_id_opens_no_new_count(turn):
-    codes = [turn().calls("ship", order=order).code for order in (7, " 7", "7\n", "\u00a07")]
-    assert codes == ["allow", *["LIMIT_EXCEEDED"] * 3]
+@pytest.mark.parametrize(
+    "spellings",
+    [
+        (7, " 7", "7\n", "\u00a07", "07", "+7", "7.0", "7e0", "\uff17", "\u0667", "7\u200b"),
+        ("ord-Ab", "ORD-AB", "ord-ab ", "ord-\u00adab", "\uff4frd-ab"),
+        ("1b4e28ba-2fa1-11d2-883f-0016d3cca427", "{1B4E28BA2FA111D2883F0016D3CCA427}"),
+    ],
+    ids=["number", "text", "uuid"],
+)
+def test_another_spelling_of_an_id_opens_no_new_count(turn, spellings):
+    codes = [turn().calls("ship", order=order).code for order in spellings]
+    assert codes == ["allow", *["LIMIT_EXCEEDED"] * (len(spellings) - 1)]
+
+
+def test_ids_that_differ_have_counts_of_their_own(turn):
+    orders = (70, "7", "-7", "7a", "a7", "nan", "inf", "1e999999999999999999999", "a-b", "ab")
+    assert {turn().calls("ship", order=order).code for order in orders} == {"allow"}
+    assert "at most 4096 characters" in turn().calls("ship", order="0" * 5000 + "7").message
 
 
 def test_a_negative_amount_buys_no_room_and_one_past_the_limit_never_fits(turn):
