@@ -3,5 +3,5 @@
 engine              what is asked of any engine
 embedded, native    Wasm in this process, and its compilation to machine code
 builtins            the builtins that the gateway answers for that Wasm
-server              an OPA server
+server, opa_api     an OPA server, and the calls of its REST API
 """

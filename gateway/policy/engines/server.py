@@ -5,40 +5,32 @@ server has all of this policy's modules and its data, and no other gateway's mod
 """
 
 import hashlib
-import os
 import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
-from typing import Any, TypeVar
-from urllib.parse import quote, urlsplit
+from typing import TypeVar
+from urllib.parse import urlsplit
 
 import msgspec
 import requests
 import structlog
-from opa_client import errors
-from opa_client.opa import OpaClient
 
 from gateway.model.errors import ConfigError
 from gateway.model.items import Json
-from gateway.outbound.sessions import Adapter
 from gateway.outbound.trust import cause_of
 from gateway.policy.engines.engine import ServerDown, encode, failure
+from gateway.policy.engines.opa_api import OpaApi, Rejected
 
 T = TypeVar("T")
 Modules = Mapping[str, str]
 
-_TIMEOUT = 5.0
 _PREFIX = "ptc-gateway/"
 _MARKER = "ptc_gateway_data"
 _WITNESS = "ptc_gateway_modules"
 _PACKAGE = re.compile(r"^\s*package\s+([^\s#]+)", re.MULTILINE)
-_NUMBER = re.compile(rb'"(?:[^"\\]++|\\.)*+"|([0-9]++)(?:\.([0-9]++)(?:[eE]([+-]?[0-9]++))?)?')
-"""This matches strings too, so as to pass over them."""
-_REFUSALS = (errors.RegoParseError, errors.DeletePolicyError)
-_FAULTS = (requests.RequestException, errors.PatchDataError, errors.PolicyNotFoundError, ValueError, *_REFUSALS)
+_FAULTS = (requests.RequestException, Rejected)
 
 _loading = threading.Lock()
 """Shared, or a policy that is being replaced would find itself missing and load itself again."""
@@ -46,41 +38,12 @@ _loading = threading.Lock()
 log = structlog.get_logger()
 
 
-def _respelt(found: re.Match[bytes]) -> bytes:
-    """OPA 1.17 compares a number that has a point without its last zeros, so 5000.0 is 5. It reads 5000e0 rightly."""
-    whole, fraction, exponent = found.groups()
-    if fraction and exponent and exponent.endswith(b"0"):
-        return b"%se%d" % ((whole + fraction).lstrip(b"0") or b"0", int(exponent) - len(fraction))
-    if fraction and not exponent and not fraction.strip(b"0") and whole.endswith(b"0") and whole != b"0":
-        return whole + b"e0"
-    return found[0]
-
-
-class _ExactSession(requests.Session):
-    def request(self, method: str, url: str, json: Any = None, **options: Any) -> requests.Response:  # type: ignore[override]
-        """The client's own encoder would round a decimal, and OPA redirects a path that ends in a slash."""
-        options |= {"allow_redirects": False} | ({} if json is None else {"data": _NUMBER.sub(_respelt, encode(json))})
-        return super().request(method, url.removesuffix("/"), **options)
-
-
-class _Client(OpaClient):  # type: ignore[misc]
-    def _init_session(self) -> requests.Session:
-        session = _ExactSession()
-        session.trust_env = False  # Neither a proxy that is meant for upstream, nor a .netrc, applies here.
-        session.verify = os.environ.get("SSL_CERT_FILE") or True
-        for scheme in ("http://", "https://"):
-            session.mount(scheme, Adapter(pool_maxsize=32))
-        session.headers.update(self.headers or {})
-        return session
-
-
 class RemoteEngine:
     def __init__(
         self, url: str, token: str | None, revision: str, groups: Sequence[Modules], data: Json, entries: list[str]
     ) -> None:
         self._url = url
-        self._client = _Client(token=token, retries=0, timeout=_TIMEOUT)
-        self._client.root_url = f"{url.rstrip('/').removesuffix('/v1')}/v1"
+        self._api = OpaApi(url, token)
         self._revision = revision
         self._data = data
         self._modules = _witnessed(groups, revision, entries)
@@ -108,41 +71,35 @@ class RemoteEngine:
 
     def close(self) -> None:
         self._closed = True
-        self._client.close_connection()
+        self._api.close()
 
     def _query(self, entrypoint: str, document: Json) -> Json:
-        return self._client.query_rule(document, "ptc_gateway.server", entrypoint.replace("/", "_")).get("result")
+        return self._api.evaluate(f"ptc_gateway/server/{entrypoint.replace('/', '_')}", document)
 
     def _reload_if_empty(self) -> bool:
         """A server that holds another revision is left alone, or two gateways would take turns to replace it."""
         with _loading:
             if self._closed or self._marker().get("revision") not in (None, self._revision):
                 return False
-            if set(self._modules) - set(self._client.get_policies_list()) or not self._marker():
+            if set(self._modules) - self._api.modules() or not self._marker():
                 log.warning("the OPA server has lost the policy, and is given it again")
                 self._load()
             return True
 
     def _marker(self) -> Json:
-        with suppress(errors.PolicyNotFoundError):
-            return self._client.get_data(_MARKER).get("result") or {}
-        return {}
-
-    def _has(self, key: str) -> bool:
-        with suppress(errors.PolicyNotFoundError):
-            return bool(self._client.get_data(quote(key, safe="")))
-        return False
+        return self._api.document(_MARKER).get("result") or {}
 
     def _load(self) -> None:
-        client = self._client
-        present = {id for id in client.get_policies_list() if id.startswith(_PREFIX)}
-        stale = [key for key in self._marker().get("keys", ()) if key not in self._data and self._has(key)]
-        _in_any_order([partial(client.delete_policy, id) for id in present - self._modules.keys()])
+        api = self._api
+        present = {id for id in api.modules() if id.startswith(_PREFIX)}
+        stale = [
+            key for key in self._marker().get("keys", ()) if key not in self._data and "result" in api.document(key)
+        ]
+        _in_any_order([partial(api.delete_module, id) for id in present - self._modules.keys()])
         data = self._data | {_MARKER: {"revision": self._revision, "keys": list(self._data)}}
         changes = [{"op": "add", "path": _pointer(key), "value": value} for key, value in data.items()]
-        client.patch_data("", [*({"op": "remove", "path": _pointer(key)} for key in stale), *changes])
-        missing = [(text, id) for id, text in self._modules.items() if id not in present]
-        _in_any_order([partial(client.update_policy_from_string, *module, rego_compat=False) for module in missing])
+        api.patch_data([*({"op": "remove", "path": _pointer(key)} for key in stale), *changes])
+        _in_any_order([partial(api.put_module, id, text) for id, text in self._modules.items() if id not in present])
 
 
 def _in_any_order(steps: list[Callable[[], object]]) -> None:
@@ -153,7 +110,7 @@ def _in_any_order(steps: list[Callable[[], object]]) -> None:
         for step in steps:
             try:
                 step()
-            except _REFUSALS as error:
+            except Rejected as error:
                 failed, last = [*failed, step], error
         if last and len(failed) == len(steps):
             raise last
@@ -191,10 +148,9 @@ def _pointer(key: str) -> str:
 def _cause(error: Exception) -> str:
     if isinstance(error, requests.HTTPError) and error.response is not None:
         return f"answered {error.response.status_code}. Check opa_url and, if it needs a token, opa_token_file"
-    if isinstance(error, requests.RequestException | ValueError):
+    if isinstance(error, requests.RequestException):
         return f"cannot be reached ({cause_of(error)}). Check opa_url"
-    details = [one.get("message") for one in getattr(error, "errors", ())] or [getattr(error, "message", "")]
     return (
-        f"refused the policy ({'; '.join(map(str, details))}). It needs OPA 1.0 or later, with no bundle or other "
+        f"refused the policy ({error}). It needs OPA 1.0 or later, with no bundle or other "
         "policy in the same packages, and no two files that call each other's functions"
     )
