@@ -12,7 +12,7 @@ from gateway.facts import jsontext
 from gateway.facts.look_alikes import spell_out
 from gateway.facts.origins_text import origins_text
 from gateway.facts.reading_order import short_first
-from gateway.facts.visible import reveal
+from gateway.facts.visible import one_line
 from gateway.model.items import Json
 
 _LONGEST_IN_A_LIST = 160
@@ -24,7 +24,7 @@ def as_json(value: Json) -> str:
 
 
 def line(text: object) -> str:
-    return reveal(spell_out(str(text))).replace("\n", "\\n")
+    return one_line(spell_out(str(text)))
 
 
 def listing(holds: Sequence[Hold], status: str) -> str:

@@ -14,5 +14,5 @@ wording, links, leaves                 when two values are the same, the links i
 prose                                  the JSON objects that a message quotes
 free_text                              whether a result holds prose, which observe mode logs for `policy learn`
 yamlfile, mistakes, addresses          an operator's files and settings, with errors that name their line
-prices, times, recent                  what a response cost, a moment as text, and a bounded cache
+prices, times, units, recent           what a response cost, a moment and an amount as text, and a bounded cache
 """

@@ -14,6 +14,11 @@ def reveal(text: str) -> str:
     return "".join(ascii(run)[1:-1] if hidden else run for run, hidden in runs(text))
 
 
+def one_line(text: object) -> str:
+    """Returns the text so that it cannot start a line, steer a terminal or reorder what is around it."""
+    return reveal(str(text)).replace("\n", "\\n")
+
+
 def runs(text: str) -> Iterator[tuple[str, bool]]:
     """The text in pieces, each with whether it is invisible or steers the text around it. A line feed is neither."""
     if text.replace("\n", "").isprintable() and not _BLANK.search(text):

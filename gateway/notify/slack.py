@@ -15,7 +15,7 @@ from gateway.facts import jsontext
 from gateway.facts.look_alikes import spell_out
 from gateway.facts.origins_text import origins_text
 from gateway.facts.reading_order import short_first
-from gateway.facts.visible import reveal
+from gateway.facts.visible import one_line
 from gateway.notify.receiver import News
 
 _MOST_CALLS = 10
@@ -84,7 +84,7 @@ def _kind(event: HoldOpened | HoldClosed) -> tuple[str | None, ...]:
 
 
 def _plain(text: str) -> dict[str, object]:
-    escaped = html.escape(reveal(spell_out(text)).replace("\n", "\\n"), quote=False)
+    escaped = html.escape(one_line(spell_out(text)), quote=False)
     if len(escaped) > _LONGEST_TEXT:
         kept = escaped[:_LONGEST_TEXT]
         before, _, entity = kept.rpartition("&")

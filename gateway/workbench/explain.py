@@ -11,7 +11,6 @@ from msgspec.structs import replace
 
 from gateway.facts import jsontext
 from gateway.facts.arguments import read_arguments
-from gateway.facts.visible import reveal
 from gateway.guard.conversation.lineage import DOUBT
 from gateway.guard.judging.doubt import run_facts
 from gateway.model.askers import Asker
@@ -22,10 +21,8 @@ from gateway.model.verdicts import CallCase, Finding, Outline, ProgramFacts, Sce
 from gateway.policy.policy import Policy
 from gateway.policy.rego.reading import CLOCK
 from gateway.state.records import Run
-from gateway.wire.messages.tools import Declarations
-from gateway.wire.responses.tools import read_tools
 from gateway.workbench import carried
-from gateway.workbench.checking.toollist import inner_tools, is_anthropic_s, tools_in
+from gateway.workbench.checking.toollist import inner_tools, read_body, request_of
 from gateway.workbench.events import EventLog
 from gateway.workbench.obscured import Arguments
 from gateway.workbench.replay import declared
@@ -205,16 +202,9 @@ def _object(name: str, text: str) -> dict[str, Json]:
 
 
 def _declared(policy: Policy, path: Path, name: str) -> Tool | None:
-    try:
-        listed = jsontext.loads(path.read_bytes().removeprefix(b"\xef\xbb\xbf"))
-        listed = tools_in(listed) if isinstance(listed, dict) else listed
-        if not isinstance(listed, list) or not all(isinstance(tool, dict) for tool in listed):
-            raise jsontext.Unreadable("it holds no list of tools")
-        tools = [*(Declarations({"tools": listed}, []).tools if is_anthropic_s(listed) else read_tools(listed))]
-        return {tool.name: tool for tool in (*tools, *inner_tools(policy, tools))}.get(name)
-    except (OSError, jsontext.Unreadable) as error:
-        cause = reveal(str(getattr(error, "strerror", None) or error))
-        raise ConfigError(f"{path}: cannot be read ({cause}). Give a request's `tools` as JSON.") from None
+    request = request_of(read_body(path), str(path))
+    tools = [*request.tools, *request.late_tools]
+    return {tool.name: tool for tool in (*tools, *inner_tools(policy, tools))}.get(name)
 
 
 def _explanation(

@@ -28,7 +28,7 @@ _AS_TYPED: dict[str, JsonSchemaValue] = {
     "_member": {"type": ["string", "number", "boolean"]},
     "_pins": {"anyOf": [_PIN, {"type": "array", "items": _PIN, "minItems": 1}]},
 }
-"""By the name of the function in `policy.values` that reads the value."""
+"""By the name of the function in `policy.language.values` that reads the value."""
 
 _TRUTHS = "|".join(
     "".join(f"[{letter}{letter.upper()}]" for letter in word) for word in ("true", "false", "yes", "no", "on", "off")

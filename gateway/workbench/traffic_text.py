@@ -7,7 +7,8 @@ import msgspec
 
 from gateway.audit.chain import serialise
 from gateway.facts import jsontext
-from gateway.facts.visible import reveal
+from gateway.facts.units import counted
+from gateway.facts.visible import one_line
 from gateway.model.approvers import Tier, describe
 
 if TYPE_CHECKING:
@@ -28,7 +29,7 @@ def as_json(report: object) -> str:
 
 def as_text(lines: Iterable[str]) -> str:
     """A line feed inside a line is a model's, so it is shown too."""
-    return "\n".join(reveal(line).replace("\n", "\\n") for line in lines)
+    return "\n".join(map(one_line, lines))
 
 
 def explanation_lines(told: "Explanation") -> Iterator[str]:
@@ -77,7 +78,7 @@ def changes_lines(changes: "Changes") -> Iterator[str]:
             yield from ("", _HEADINGS[heading])
         yield ""
         yield f"  {group.rule or 'no rule'}" + (f"  {group.where}" if group.where else "")
-        yield f"    {group.count:,} {group.subject}{'s' * (group.count != 1)}: {group.before} -> {group.after}"
+        yield f"    {counted(group.count, group.subject)}: {group.before} -> {group.after}"
         if group.needs:
             yield f"    needs {group.needs}"
         if group.tools:

@@ -6,11 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gateway.admin.console.display import markup, units
+from gateway.admin.console.display import markup
 from gateway.admin.console.display.arguments import arguments
 from gateway.admin.console.display.source import highlighted
 from gateway.admin.console.display.templates import TEMPLATES
 from gateway.admin.console.display.timeline import entries
+from gateway.facts import units
 from gateway.facts.visible import reveal
 from tests.admin.admin_gateway import MARKUP
 

@@ -7,21 +7,13 @@ from rich.console import RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
-from gateway.facts.visible import reveal
+from gateway.facts.units import counted
+from gateway.facts.visible import one_line
 from gateway.workbench.checking.check import Report
 from gateway.workbench.checking.permissions import Permission
 from gateway.workbench.checking.problems import Problem
 
 _COLUMNS = ("Tool", "Declared callers", "Granted callers", "Effect", "Constraints", "Approval")
-
-
-def one_line(text: str) -> str:
-    """A line break in a name could otherwise pass for a line of the report."""
-    return reveal(text).replace("\n", "\\n")
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def errors_text(errors: Iterable[Problem]) -> Iterator[Text]:

@@ -25,13 +25,13 @@ def read_body(path: Path) -> dict[str, Json]:
     except jsontext.Unreadable as error:
         raise ConfigError(f"{path}: this is not JSON ({error}). {_WANTED}") from None
     body = {"tools": found} if isinstance(found, list) else found
-    if not isinstance(body, dict) or (tools := tools_in(body)) is None:
+    if not isinstance(body, dict) or (tools := _tools_in(body)) is None:
         raise ConfigError(f"{path}: holds no tools. {_WANTED}")
     rest = {"input": [item for item in body["input"] if not _adds_tools(item)]} if tools != body.get("tools") else {}
     return body | rest | {"tools": tools}
 
 
-def tools_in(body: dict[str, Json]) -> list[Json] | None:
+def _tools_in(body: dict[str, Json]) -> list[Json] | None:
     """Codex declares its tools in an item of the input."""
     history = body["input"] if isinstance(body.get("input"), list) else []
     lists = [one["tools"] for one in (body, *filter(_adds_tools, history)) if isinstance(one.get("tools"), list)]

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gateway.admin.console.display import units
-from gateway.facts.visible import reveal
+from gateway.facts import units
 
 
 class Bar(NamedTuple):
@@ -37,11 +36,6 @@ class Document(NamedTuple):
     figures: Sequence[tuple[str, str]]
     warnings: Sequence[str]
     tables: Sequence[Table]
-
-
-def plain(text: object) -> str:
-    """Logged text cannot start a line, steer a terminal or reorder what is around it."""
-    return reveal(str(text)).replace("\n", "\\n")
 
 
 def dollars(amount: float) -> str:

@@ -6,7 +6,8 @@ from math import ceil, log10
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from gateway.workbench.reading.document import Document, plain
+from gateway.facts.visible import one_line
+from gateway.workbench.reading.document import Document
 from gateway.workbench.reading.report import Json
 from gateway.workbench.reading.report_view import CALL_TONES
 
@@ -20,7 +21,7 @@ def page(document: Document, activity: Json | None) -> str:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else plain(value),
+        finalize=lambda value: value if isinstance(value, Markup) else one_line(value),
     )
     templates.filters["percent"] = lambda share: f"{share:.2%}"
     sheets = (files("gateway.admin.console") / "static/theme.css", files("gateway.workbench.reading") / "page.css")

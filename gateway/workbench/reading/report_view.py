@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from gateway.admin.console.display.units import number, size
+from gateway.facts.units import number, size
 from gateway.workbench.reading.document import Bar, Document, Row, Table, dollars, elapsed, period
 from gateway.workbench.reading.report import Json
 

@@ -1,13 +1,13 @@
 """What each event adds to its run, program, tool, code and minute."""
 
 import sqlite3
-from collections import OrderedDict
 from math import inf
 from typing import ClassVar
 
 from msgspec import Struct
 
 from gateway.audit import events, figures
+from gateway.facts.recent import Recent
 from gateway.workbench.events import Logged
 from gateway.workbench.reading.tally import Tally
 
@@ -87,7 +87,7 @@ class Sums:
         self._tools = Tally(database, "tools", "tool", Tool)
         self._codes = Tally(database, "codes", "code", Code)
         self._minutes = Tally(database, "minutes", "minute", Calls)
-        self._waits: OrderedDict[str, int] = OrderedDict()
+        self._waits: Recent[int] = Recent(_MOST_BATCHES)
         self._costs = _ToolCosts()
 
     def skip(self, logged: Logged) -> None:
@@ -172,10 +172,8 @@ class Sums:
 
     def _wait(self, event: events.HoldClosed, run: Run) -> None:
         """The holds of a batch wait side by side, so the run waits as long as the last."""
-        run.waited_ms += event.duration_ms - self._waits.get(event.batch_id, 0)
-        self._waits[event.batch_id] = event.duration_ms
-        if len(self._waits) > _MOST_BATCHES:
-            self._waits.popitem(last=False)
+        run.waited_ms += event.duration_ms - (self._waits.get(event.batch_id) or 0)
+        self._waits.put(event.batch_id, event.duration_ms)
 
     def _program(self, event: events.ProgramEvent) -> Program:
         return self._programs.at(event.program_sha256 or "", event.principal or "", event.program_id or "")
@@ -190,7 +188,7 @@ class _ToolCosts:
     """An older log has no `tool_cost_usd`. There a call that ran cost whatever it added to its run's cost so far."""
 
     def __init__(self) -> None:
-        self._so_far: OrderedDict[str | None, float] = OrderedDict()
+        self._so_far: Recent[float] = Recent(_MOST_RUNS)
 
     def of(self, event: events.Event) -> float:
         """Returns what the event cost and does not state."""
@@ -199,12 +197,10 @@ class _ToolCosts:
         elif getattr(event, "tool_cost_usd", None) is not None:
             self._add(event.run_id, figures.tool_cost(event))
         elif isinstance(event, events.CallDecided | events.CallObserved) and _RAN.intersection(figures.outcomes(event)):
-            cost = max(0, round(event.run_cost_usd - self._so_far.get(event.run_id, 0), 10))
+            cost = max(0, round(event.run_cost_usd - (self._so_far.get(event.run_id) or 0), 10))
             self._add(event.run_id, cost)
             return cost
         return 0
 
     def _add(self, run_id: str | None, cost: float) -> None:
-        self._so_far[run_id] = self._so_far.pop(run_id, 0) + cost
-        if len(self._so_far) > _MOST_RUNS:
-            self._so_far.popitem(last=False)
+        self._so_far.put(run_id, (self._so_far.get(run_id) or 0) + cost)

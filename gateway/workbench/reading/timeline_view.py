@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
 
-from gateway.admin.console.display.units import counted, number, size
 from gateway.facts.origins_text import origins_text
+from gateway.facts.units import counted, number, size
 from gateway.model.verdicts import PAST_TENSE
 from gateway.workbench.reading.document import Bar, Document, Row, Table, dollars, elapsed, period
 from gateway.workbench.reading.report import Json

@@ -7,8 +7,10 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from rich.text import Text
 
+from gateway.facts.units import counted
+from gateway.facts.visible import one_line
 from gateway.model.errors import ConfigError
-from gateway.workbench.checking.text import counted, errors_text, one_line
+from gateway.workbench.checking.text import errors_text
 from gateway.workbench.testing.outcomes import Outcome
 from gateway.workbench.testing.suite import Results
 

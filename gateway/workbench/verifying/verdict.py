@@ -5,7 +5,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from gateway.facts.visible import reveal
+from gateway.facts.units import counted
+from gateway.facts.visible import one_line
 
 _MOST_SHOWN = 20
 
@@ -61,7 +62,7 @@ def span(first: int, last: int) -> str:
 
 def describe(verdict: Verdict) -> str:
     """A forged line chooses some of these words, so none may start a line or steer a terminal."""
-    return "\n".join(reveal(line).replace("\n", "\\n") for line in _lines(verdict))
+    return "\n".join(map(one_line, _lines(verdict)))
 
 
 def _lines(verdict: Verdict) -> Iterator[str]:
@@ -85,5 +86,5 @@ def _lines(verdict: Verdict) -> Iterator[str]:
     gaps = sum(len(chain.gaps) for chain in verdict.chains)
     counts = {"problem": len(verdict.problems), "authentic event": verdict.events, "declared gap": gaps}
     counts |= {"repeat": verdict.repeats, "torn line": verdict.torn_lines}
-    totals = ", ".join(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items() if count)
+    totals = ", ".join(counted(count, noun) for noun, count in counts.items() if count)
     yield f"{'Verified' if verdict.ok else 'NOT VERIFIED'}: {totals}."

@@ -3,7 +3,7 @@
 from decimal import Decimal
 from typing import NamedTuple
 
-from gateway.admin.console.display import units
+from gateway.facts import units
 from gateway.model.verdicts import Counters
 
 _COUNTERS = {

@@ -6,11 +6,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from gateway.admin import queries
 from gateway.admin.bodies import MAX_REASON
-from gateway.admin.console.display import markup, timeline, units
+from gateway.admin.console.display import markup, timeline
 from gateway.admin.console.display.arguments import arguments
 from gateway.admin.console.display.fates import fate
 from gateway.admin.console.display.gauges import gauges
 from gateway.admin.console.display.source import highlighted
+from gateway.facts import units
 from gateway.facts.origins_text import origins_text
 from gateway.facts.times import timestamp
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
-from gateway.admin.console.display import units
+from gateway.facts import units
 from gateway.model.items import Json
 from gateway.model.verdicts import PAST_TENSE
 
