@@ -120,6 +120,7 @@ class _Scrubber:
     def __init__(self, reader: int, mask: Mapping[str, Digest] | None = None, everything: Digest | None = None) -> None:
         self._reader = reader
         self._mask = mask or {}
+        self._longest_mask = max(map(len, mask)) if mask else -1
         self._everything = everything
 
     def scrub(self, value: Json, path: str = "", depth: int = 0, name: Name | None = None) -> Json:
@@ -140,7 +141,8 @@ class _Scrubber:
     def _object(self, members: dict[str, Json], path: str, depth: int, outer: Name | None) -> dict[str, Json]:
         result: dict[str, Json] = {}
         for key, member in members.items():
-            inner = f"{path}.{key.casefold()}" if self._mask else path
+            # A path that has outgrown every mask grows no more, or a long key would be copied for each member under it.
+            inner = f"{path}.{key.casefold()}" if len(path) <= self._longest_mask else path
             if digest := self._mask.get(inner):
                 member = digest(jsontext.canonical(member))
             else:

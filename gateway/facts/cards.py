@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from decimal import Decimal
 
+from gateway.facts.scans import fit
+
 _ISSUED = re.compile(
     r"4(?:\d{12}|\d{15}|\d{18})"  # Visa
     r"|(?:2[2-7]|5[1-5]|8[12])\d{14}"  # Mastercard, Mir, RuPay
@@ -20,6 +22,8 @@ _WRITTEN = re.compile(
     r"(?:[0-9]{9,15}|(?P<gap>[-.+_\t\xa0\u2009\u202f\u2010-\u2015]|  ?| - |%20)[0-9]{4,6}(?:(?P=gap)[0-9]{1,5}){1,3})"
     r"(?![0-9A-Za-z])"
 )
+CARD_LEAD = r"[2-68][0-9]{3}(?:[0-9]{9}|[^A-Za-z0-9]{1,3}[0-9]{4})"
+"""A text in whose bytes RE2 does not find this has no card number."""
 _DOUBLED = str.maketrans("0123456789", "0246813579")
 
 
@@ -29,8 +33,8 @@ def is_card(number: int | Decimal) -> bool:
 
 def card_spans(text: str) -> Iterator[tuple[int, int]]:
     """Other numbers may stand on either side of a card's groups, as an expiry date does."""
-    position = 0
-    while match := _WRITTEN.search(text, position):
+    position, written = 0, fit(_WRITTEN, text)
+    while match := written.search(text, position):
         position, gap = match.start() + 1, match["gap"] or " "
         groups = match[0].split(gap)
         for count in range(len(groups), 0, -1):

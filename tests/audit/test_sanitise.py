@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from gateway.audit.keys import Keys
 from gateway.audit.sanitise import MAX_BYTES, MAX_VALUE, clean, fold_arguments, sanitise
 from gateway.facts import jsontext
+from tests.support.capped import run_capped
 
 KEYS = Keys(["k" * 16])
 KEY = "sk-" + "MARK" * 8
@@ -95,6 +96,14 @@ def test_the_whole_is_bounded_and_small_fields_survive(large):
     assert result["amount"] == 5
     assert "[cut from" in str(result["large"])
     assert logged(large if isinstance(large, dict) else {"a": large})
+
+
+def mask_under_a_long_key():
+    logged({"k" * 2**21: dict.fromkeys(map(str, range(50_000)))}, "card.holder")
+
+
+def test_a_long_key_is_not_copied_for_each_member_under_it():
+    run_capped(mask_under_a_long_key, seconds=10)
 
 
 def test_the_deepest_nesting_is_scrubbed():

@@ -4,11 +4,13 @@ import json
 import random
 import re
 import shlex
+from types import SimpleNamespace
 
 import pytest
 
 from gateway.audit.keys import Keys
 from gateway.audit.sanitise import clean_message, fold_arguments, sanitise, without_any_credential
+from gateway.facts import scans, secrets
 from gateway.facts.secrets import find_credentials, has_marker, redact
 from gateway.facts.secrets.spans import APPROVER, LOG, MESSAGE, RESULT
 
@@ -403,6 +405,26 @@ def random_lines(count):
         yield "".join(
             chance.choice(chance.choice([names, syntax, syntax, words])) for _ in range(chance.randint(2, 12))
         )
+
+
+def readings():
+    """Each text is longer than those whose redaction is remembered."""
+    cards = [gap.join(["4111", "1111", "1111", "1111"]) for gap in ("", "%20", "\u2009", " - ", "_")]
+    others = ["api_key\vvalue: Hunter22", f"{BEGIN}\n{LINE}\n{END}", "token=ab12cd34; $token", "PIN=1234", *cards]
+    texts = [*random_lines(1500), *(place.replace("§", "Tr0ub4dor-x9") for place in PLACES), *others]
+    return [(redact(text := "." * 128 + f"\n{one}"), redact(text, RESULT), find_credentials(text)) for one in texts]
+
+
+def test_the_first_quick_pass_skips_no_secret(monkeypatch):
+    quick, every = readings(), range(len(secrets.shapes.PATTERNS) + 2)
+    monkeypatch.setattr(secrets, "_LEADS", SimpleNamespace(Match=lambda _: every))
+    assert readings() == quick
+
+
+def test_a_long_text_is_searched_as_a_short_one_is(monkeypatch):
+    short = readings()
+    monkeypatch.setattr(scans, "LONG", 0)
+    assert readings() == short
 
 
 def test_whatever_is_folded_is_one_token_with_no_shell_syntax():

@@ -12,10 +12,14 @@ shapes     the secrets that need no name
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from operator import itemgetter
 
-from gateway.facts.cards import card_spans
+import re2
+
+from gateway.facts.cards import CARD_LEAD, card_spans
+from gateway.facts.scans import fit
 from gateway.facts.secrets import assigned, names, shapes, values
 from gateway.facts.secrets.names import Name
 from gateway.facts.secrets.quoting import Quotes
@@ -25,6 +29,11 @@ _KINDS = "|".join(sorted({*names.KINDS, *shapes.KINDS, "card", "fields"}))
 _MARKER = re.compile(rf"redacted(?::|%3[Aa])(?:{_KINDS})\b".encode())
 _SHORT = 128
 
+# Most text holds nothing, and one pass of this set shows that for a fraction of the cost of one search.
+_LEADS = re2.Set.SearchSet(shapes.OPTIONS)
+*_, _NAME, _CARD = (_LEADS.Add(pattern.encode()) for pattern in (*shapes.PATTERNS, assigned.LEAD, CARD_LEAD))
+_LEADS.Compile()
+
 
 def marker(kind: str) -> str:
     return f"[redacted:{kind}]"
@@ -32,13 +41,14 @@ def marker(kind: str) -> str:
 
 def has_marker(data: bytes) -> bool:
     """Whether a marker is in the text. Its brackets may have been escaped, or read as those of a YAML list."""
-    return _MARKER.search(data) is not None
+    return b"redacted" in data and fit(_MARKER, data).search(data) is not None
 
 
 def find_credentials(source: str) -> tuple[str, ...]:
     """The kinds of credential that are written out in a program's source."""
     kinds: dict[int, str] = {}
-    for start, _, kind, readers in _spans(source.encode(errors="surrogatepass"), None):
+    data = source.encode(errors="surrogatepass")
+    for start, _, kind, readers in _spans(data, None, _LEADS.Match(data) or ()):
         if readers & PROGRAM:
             kinds.setdefault(start, kind)
     return tuple(sorted(set(kinds.values())))
@@ -54,26 +64,30 @@ def redact(text: str, reader: int = LOG, name: Name | None = None, *, cards: boo
 
 def _redact(text: str, reader: int, name: Name | None, cards: bool) -> str:
     data = text.encode(errors="surrogatepass")
-    if spans := [span for span in _spans(data, name) if span[3] & reader]:
+    leads = _LEADS.Match(data) or ()
+    if not leads and not name:
+        return text
+    if spans := [span for span in _spans(data, name, leads) if span[3] & reader]:
         pieces, done = [], 0
-        for start, end, kind, _ in sorted(spans, key=lambda span: span[0]):
+        for start, end, kind, _ in sorted(spans, key=itemgetter(0)):
             if start >= done:
                 pieces += [data[done:start], marker(kind).encode()]
             done = max(done, end)
         text = b"".join([*pieces, data[done:]]).decode(errors="surrogatepass")
-    return _without_cards(text) if cards and reader & (LOG | MESSAGE) else text
+    return _without_cards(text) if cards and _CARD in leads and reader & (LOG | MESSAGE) else text
 
 
 _redact_again = lru_cache(maxsize=4096)(_redact)
 """Names of tools and arguments, and a response's ids, come again and again."""
 
 
-def _spans(data: bytes, name: Name | None) -> Iterator[Span]:
+def _spans(data: bytes, name: Name | None, leads: Sequence[int]) -> Iterator[Span]:
     quotes = Quotes(data)
     if name:
         yield from values.in_field(data, name)
-    yield from shapes.spans(data, quotes)
-    yield from assigned.spans(data, quotes)
+    yield from shapes.spans(data, quotes, sorted(lead for lead in leads if lead < _NAME))
+    if _NAME in leads:
+        yield from assigned.spans(data, quotes)
 
 
 def _without_cards(text: str) -> str:

@@ -8,6 +8,7 @@ import string
 from collections.abc import Iterator
 from functools import partial
 
+from gateway.facts.scans import fit
 from gateway.facts.secrets import looks, values
 from gateway.facts.secrets.names import LONGEST, PERSONAL, STEMS, Name, name_of
 from gateway.facts.secrets.quoting import Quotes
@@ -23,6 +24,8 @@ _NAMED = re.compile(
     rb"|(?P<verb> (?:is|was|to):? )"
     rb"|(?P<space>[ \t]++))"
 )
+LEAD = rf"""(?i)(?:{STEMS.decode()})[\w-]*["',\s\v:=\\>]"""
+"""A text in which RE2 does not find this has no name with a value."""
 _NAME_CHARACTERS = (string.ascii_letters + string.digits + "_-").encode()
 _QUOTED = re.compile(
     rb"""[bfr]?(?:(")((?:[^\n"\\]++|\\.)*+)"|(')([^\n']*+)'|(\\++")([^\n"\\]*+)\\++"|(`)([^\s`/]++)`)(?!\w)"""
@@ -51,7 +54,7 @@ _READ_AGAIN = 100
 
 def spans(data: bytes, quotes: Quotes) -> Iterator[Span]:
     reader = Reader(data, quotes)
-    for match in _NAMED.finditer(data.lower()):
+    for match in fit(_NAMED, data).finditer(data.lower()):
         form = match.lastgroup or ""
         name_end, start = match.span(form)
         if name_end > reader.done:
@@ -232,7 +235,11 @@ def _is_code(before: bytes, word: re.Match[bytes], data: bytes) -> bool:
     """Whether `name=word` is a keyword argument or an assignment in a program."""
     if before.endswith((b"(", b", ", b"self.", b"this.", b"let ", b"const ", b"var ")):
         return True
-    return bool(_ARGUMENT_END.match(data, word.end()) or _CALLED.match(data, word.end()) or _MEMBER.fullmatch(word[0]))
+    return bool(
+        _ARGUMENT_END.match(data, word.end())
+        or _CALLED.match(data, word.end())
+        or fit(_MEMBER, word[0]).fullmatch(word[0])
+    )
 
 
 def _stands_out(word: bytes, name: Name) -> bool:

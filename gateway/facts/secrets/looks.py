@@ -2,6 +2,8 @@
 
 import re
 
+from gateway.facts.scans import fit
+
 _LETTER = rb"[\xc3-\xdf][\x80-\xbf]"
 TOKEN = re.compile(rb"(?:[\w.+/=:@%~!#^-]++|" + _LETTER + rb")++")
 """One word with no shell syntax in it. Nothing else is ever folded."""
@@ -51,25 +53,25 @@ _CAPITALS = bytes(range(ord("A"), ord("Z") + 1))
 
 def is_plain(value: bytes, kind: str) -> bool:
     """Whether the value is a setting such as `false`, or only stands for a secret or says where one is."""
-    if _PLAIN.fullmatch(value):
+    if fit(_PLAIN, value).fullmatch(value):
         return True
     if value.startswith(b"/"):
         return bool(_ABSOLUTE_PATH.fullmatch(value)) and not is_base64(value)
-    return kind != "password" and bool(_REFERENCE.fullmatch(value))
+    return kind != "password" and bool(fit(_REFERENCE, value).fullmatch(value))
 
 
 def is_secret(value: bytes, kind: str) -> bool:
     """Tells `hunter2` from a word, a count, a ticket's number or an algorithm."""
-    if len(value) < 6 or _TERM.fullmatch(value):
+    if len(value) < 6 or fit(_TERM, value).fullmatch(value):
         return False
     if value.isdigit():
         return kind == "password" or len(value) >= 12
-    return bool(_DIGIT_OR_SIGN.search(value)) or len(value) >= (12 if kind == "password" else 20)
+    return bool(fit(_DIGIT_OR_SIGN, value).search(value)) or len(value) >= (12 if kind == "password" else 20)
 
 
 def is_made_up(value: bytes, kind: str) -> bool:
     """Whether the value is a placeholder, or the name of a stored secret such as `db-creds-v2`."""
-    return bool(_PLACEHOLDER.search(value) or (kind != "password" and _SLUG.fullmatch(value)))
+    return bool(fit(_PLACEHOLDER, value).search(value) or (kind != "password" and fit(_SLUG, value).fullmatch(value)))
 
 
 def is_random(value: bytes) -> bool:
@@ -84,7 +86,7 @@ def is_base64(value: bytes) -> bool:
 
 
 def is_variable(value: bytes) -> bool:
-    return bool(_VARIABLE.fullmatch(value)) and not is_random(value)
+    return bool(fit(_VARIABLE, value).fullmatch(value)) and not is_random(value)
 
 
 def is_command(word: bytes) -> bool:
@@ -93,4 +95,7 @@ def is_command(word: bytes) -> bool:
 
 def is_command_line(value: bytes) -> bool:
     """Whether the value has a substitution or a well-known command, or several words with a flag, path or operator."""
-    return bool(_COMMAND_LINE.search(value) or (len(value.split(None, 1)) > 1 and _AMONG_WORDS.search(value)))
+    return bool(
+        fit(_COMMAND_LINE, value).search(value)
+        or (len(value.split(None, 1)) > 1 and fit(_AMONG_WORDS, value).search(value))
+    )

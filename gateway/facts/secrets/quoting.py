@@ -4,6 +4,8 @@ import re
 from bisect import bisect_right
 from functools import cached_property
 
+from gateway.facts.scans import fit
+
 _QUOTED = re.compile(rb"""\\.|(?<!\S)#[^\n]*+|'[^']*+'?|"(?:[^"\\]++|\\.)*+"?""", re.DOTALL)
 _RUN = rb"""["']?\$\{?(\w++)"""
 _RUN_AS_COMMAND = re.compile(rb"(?:[;|(`]|&&|& |(?<!\\)\n|\b(?:eval|exec|sudo|env|then|do)[ \t]|sh -c )[ \t]*+" + _RUN)
@@ -35,12 +37,13 @@ class Quotes:
     @cached_property
     def run_as_commands(self) -> frozenset[bytes]:
         """The variables that the text runs. A line of a here-document is no command."""
-        return frozenset(_RUN_AS_COMMAND.findall(self._data.partition(b"<<")[0]) if b"$" in self._data else ())
+        lines = self._data.partition(b"<<")[0]
+        return frozenset(fit(_RUN_AS_COMMAND, lines).findall(lines) if b"$" in lines else ())
 
     @cached_property
     def run_as_scripts(self) -> frozenset[bytes]:
         """The variables that the text pipes to a shell."""
-        return frozenset(_RUN_AS_SCRIPT.findall(self._data) if b"$" in self._data else ())
+        return frozenset(fit(_RUN_AS_SCRIPT, self._data).findall(self._data) if b"$" in self._data else ())
 
     def _around(self, position: int) -> tuple[int, int]:
         index = bisect_right(self._stretches, (position, 0))
@@ -48,4 +51,5 @@ class Quotes:
 
     @cached_property
     def _stretches(self) -> list[tuple[int, int]]:
-        return [match.span() for match in _QUOTED.finditer(self._data) if not match[0].startswith(b"\\")]
+        found = fit(_QUOTED, self._data).finditer(self._data)
+        return [match.span() for match in found if not match[0].startswith(b"\\")]

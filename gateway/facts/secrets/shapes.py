@@ -4,12 +4,12 @@ RE2 reads the text as bytes: that takes linear time, and spares its wrapper from
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
 
 import re2
 
+from gateway.facts.scans import fit
 from gateway.facts.secrets import commands, looks, values
 from gateway.facts.secrets.assigned import Reader
 from gateway.facts.secrets.names import PASSWORD, Name
@@ -64,18 +64,18 @@ def _url_password(data: bytes, quotes: Quotes, start: int, end: int) -> Iterator
 def _private_key(data: bytes, quotes: Quotes, start: int, end: int) -> Iterator[Span]:
     """Each line is a token of its own. A key with nothing else between its lines has one marker in the log."""
     lines = []
-    while line := _PEM_LINE.match(data, end):
+    while line := fit(_PEM_LINE, data).match(data, end):
         lines.append(line.span(1))
         end = line.end()
     encoded = [(first, last) for first, last in lines if looks.is_base64(data[first:last])]
     is_whole = len(encoded) == len(lines)
-    if ending := _PEM_END.match(data, end):
+    if ending := fit(_PEM_END, data).match(data, end):
         end = ending.end()
         if ending[1].islower() and not ending[1].endswith(b"="):
             is_whole = False
         elif ending[1]:
             encoded.append(ending.span(1))
-    if encoded and is_whole and _ONLY_PEM.fullmatch(data, start, end):
+    if encoded and is_whole and fit(_ONLY_PEM, data).fullmatch(data, start, end):
         yield start, end, "private_key", RECORDS
     for first, last in encoded:
         yield first, last, "private_key", EVERYONE | (PROGRAM if lines else 0)
@@ -100,25 +100,17 @@ _RULES: tuple[tuple[str, _Finder], ...] = (
 )
 
 
-def _compile() -> tuple[Any, list[Any]]:
-    options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1
-    patterns = [pattern.encode() for pattern in (*(pattern for pattern, _ in _RULES), *commands.LEADS)]
-    any_rule = re2.Set.SearchSet(options)
-    for pattern in patterns:
-        any_rule.Add(pattern)
-    any_rule.Compile()
-    return any_rule, [re2.compile(pattern, options) for pattern in patterns]
+OPTIONS = re2.Options()
+OPTIONS.encoding = re2.Options.Encoding.LATIN1
+PATTERNS = (*(pattern for pattern, _ in _RULES), *commands.LEADS)
+_COMPILED = [re2.compile(pattern.encode(), OPTIONS) for pattern in PATTERNS]
 
 
-# Most text holds nothing, and one pass of the set shows that for a fraction of the cost of one search.
-_ANY_RULE, _PATTERNS = _compile()
-
-
-def spans(data: bytes, quotes: Quotes) -> Iterator[Span]:
-    for index in sorted(_ANY_RULE.Match(data) or ()):
+def spans(data: bytes, quotes: Quotes, found: Iterable[int]) -> Iterator[Span]:
+    """`found` has the indexes of the `PATTERNS` that are somewhere in the text."""
+    for index in found:
         reader = Reader(data, quotes)
-        for match in _PATTERNS[index].finditer(data):
+        for match in _COMPILED[index].finditer(data):
             if index < len(_RULES):
                 yield from _RULES[index][1](data, quotes, *match.span(1))
             elif match.end() > reader.done:
