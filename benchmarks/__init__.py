@@ -13,6 +13,7 @@ metering     runs a command and reads its meters
 The parts, which `__main__` lists. Each holds its own targets:
 comparing    one workload through every proxy
 neighbours   a stream beside large requests
+stalls       very large inputs, which `large_inputs` scripts, beside the small requests of `probe`
 growth       more calls, history, tools and stored programs
 limits       more keys of a limit
 sources      tracing where values came from

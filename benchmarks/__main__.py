@@ -16,8 +16,21 @@ from pathlib import Path
 import msgspec
 from rich.console import Console
 
-from benchmarks import comparing, footprint, growth, holds, limits, logs, neighbours, reporting, sources, verifying
+from benchmarks import (
+    comparing,
+    footprint,
+    growth,
+    holds,
+    limits,
+    logs,
+    neighbours,
+    reporting,
+    sources,
+    stalls,
+    verifying,
+)
 from benchmarks.contenders import Invalid
+from benchmarks.large_inputs import INPUTS
 from benchmarks.peers import find_peers
 from benchmarks.report import setting, show
 from benchmarks.results import Outcome, Results, Run
@@ -33,6 +46,7 @@ PROXY_PARTS: dict[str, Part] = {
     "messages": comparing.messages,
     "messages-stream": comparing.messages_stream,
     "neighbours": neighbours.beside_large_requests,
+    "stalls": stalls.stalls,
     "batch": growth.batch,
     "tenfold": growth.tenfold,
     "stored": growth.stored,
@@ -59,6 +73,7 @@ _SIZES = {
     "keys": (10, "of a limit, in the larger store"),
     "streams": (1, "open at once"),
     "events": (1000, "in an audit log"),
+    "percent": (1, "of the full size of each input of stalls"),
 }
 
 
@@ -66,6 +81,7 @@ def _options(arguments: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", allow_abbrev=False)
     which = parser.add_mutually_exclusive_group()
     which.add_argument("--only", nargs="+", choices=PARTS, metavar="PART", help=f"any of {', '.join(PARTS)}")
+    which.add_argument("--stall", nargs="+", choices=INPUTS, metavar="INPUT", help=f"any of {', '.join(INPUTS)}")
     which.add_argument("--no-logs", action="store_true", help=f"leave out the slow parts: {', '.join(LOG_PARTS)}")
     parser.add_argument("--json", type=Path, metavar="FILE", help="save the results, for benchmarks.publish")
     parser.add_argument("--peers", type=Path, default=ROOT / ".peers", metavar="FOLDER", help="has litellm and nginx")
@@ -92,11 +108,12 @@ def _machine() -> str:
 def main(arguments: list[str]) -> int:
     options, console = _options(arguments), Console(highlight=False)
     sizes = {name: getattr(options, name) for name in _SIZES}
-    names = options.only or list(PROXY_PARTS if options.no_logs else PARTS)
+    names = ["stalls"] if options.stall else options.only or list(PROXY_PARTS if options.no_logs else PARTS)
     peers, skipped = find_peers(options.peers.resolve())
 
     # The command that repeats the run, without this machine's paths.
     flags = ["--only", *names] if options.only else ["--no-logs"] if options.no_logs else []
+    flags += ["--stall", *options.stall] if options.stall else []
     flags += [f"--{name}={size}" for name, size in sizes.items() if size != getattr(Run, name)]
     command = f"make bench ARGS={shlex.quote(' '.join(flags))}" if flags else "make bench"
     versions = {"Python": platform.python_version()} | {peer.name: peer.version for peer in peers}
@@ -110,7 +127,7 @@ def main(arguments: list[str]) -> int:
         began = time.monotonic()
         # In the checkout, because the system's temporary folder may be in memory.
         with tempfile.TemporaryDirectory(prefix=".bench-", dir=ROOT) as folder:
-            outcome = PARTS[name](Run(Path(folder), tuple(peers), **sizes))
+            outcome = PARTS[name](Run(Path(folder), tuple(peers), inputs=tuple(options.stall or ()), **sizes))
         show(outcome, console)
         results.parts[name] = outcome
         met &= all(target.verdict != "missed" for target in outcome.targets)

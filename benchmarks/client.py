@@ -26,6 +26,13 @@ def connect(server: RunningServer) -> closing[HTTPConnection]:
     return closing(HTTPConnection("127.0.0.1", server.port, timeout=60))
 
 
+def post(server: RunningServer, path: str, body: bytes = b"", headers: dict[str, str] = HEADERS) -> tuple[int, bytes]:
+    with connect(server) as connection:
+        connection.request("POST", path, body, headers)
+        response = connection.getresponse()
+        return response.status, response.read()
+
+
 def ask(connection: HTTPConnection, workload: Workload) -> float:
     """Returns when it began to send."""
     body, began = fresh(workload), time.perf_counter()

@@ -22,6 +22,9 @@ class Run:
     keys: int = 1_000_000
     streams: int = 1000
     events: int = 1_000_000
+    inputs: tuple[str, ...] = ()
+    """The inputs of `stalls` to run. By default, all."""
+    percent: int = 100
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import os
 import resource
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from http.client import HTTPConnection
 from pathlib import Path
 from string import Template
+from typing import Any
 from urllib.parse import urlsplit
 
 import psutil  # type: ignore[import-untyped]
@@ -41,6 +43,23 @@ class RunningServer:
 
     def resident_mb(self) -> float:
         return float(sum(member.memory_info().rss for member in self.family())) / 1e6
+
+    def forget_peak(self) -> None:
+        Path(f"/proc/{self.process.pid}/clear_refs").write_text("5")
+
+    def peak_mb(self) -> float:
+        """The kernel's high-water mark of the first process's resident set."""
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+    def ask_store(self, query: str) -> list[Any]:
+        """Returns the first column of the answer from a gateway's store."""
+        with closing(sqlite3.connect(f"{(self.folder / 'state.db').as_uri()}?mode=ro", uri=True)) as store:
+            return [row[0] for row in store.execute(query)]
+
+    def store_mb(self) -> float:
+        pages, free, size = (self.ask_store(f"PRAGMA {n}")[0] for n in ("page_count", "freelist_count", "page_size"))
+        return float((pages - free) * size / 1e6)
 
 
 def _cpu_seconds(process: psutil.Process) -> float:

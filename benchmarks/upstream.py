@@ -2,21 +2,28 @@
 
 import asyncio
 import uuid
+from collections import deque
 from collections.abc import AsyncIterator
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
 
-from benchmarks.workloads import BY_NAME, FRESH, SENT, UNFINISHED, stamp
+from benchmarks.workloads import BY_NAME, FRESH, SCRIPTED, SENT, UNFINISHED, stamp
 
 
 def routes(usual: str) -> list[Route]:
-    """A request can ask for another workload's reply, by naming it in `x-workload`."""
+    """A request can ask for another workload's reply, by naming it in `x-workload`, or for the next of a script."""
     finishing = asyncio.Event()
+    script: deque[Response] = deque()
+    received: deque[list[bytes]] = deque()
 
     async def answer(request: Request) -> Response:
-        await request.body()
+        # Nothing here parses or copies a large body, so one client's request does not delay another's.
+        chunks = [chunk async for chunk in request.stream()]
+        if request.headers.get("x-workload") == SCRIPTED:
+            received.append(chunks)
+            return script.popleft()
         workload = BY_NAME[request.headers.get("x-workload", usual)]
         reply = workload.reply.replace(FRESH, uuid.uuid4().hex.encode())
         if workload is UNFINISHED:
@@ -30,7 +37,15 @@ def routes(usual: str) -> list[Route]:
         finishing.clear()
         return Response()
 
-    return [Route("/v1/{api}", answer, methods=["POST"]), Route("/finish", finish, methods=["POST"])]
+    async def add_to_script(request: Request) -> Response:
+        script.append(Response(await request.body(), media_type=request.headers["content-type"]))
+        return Response()
+
+    async def take_received(_: Request) -> Response:
+        return Response(b"".join(received.popleft()) if received else b"")
+
+    paths = {"/v1/{api:path}": answer, "/finish": finish, "/script": add_to_script, "/received": take_received}
+    return [Route(path, endpoint, methods=["POST"]) for path, endpoint in paths.items()]
 
 
 async def _paced(stream: bytes, pause: float) -> AsyncIterator[bytes]:

@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any
@@ -11,6 +11,8 @@ FRESH = b"@fresh@"
 """Replaced in every request and reply, so that no proxy can take one for a replay."""
 SENT = b"@sent-at-us"
 """In a delta's padding. The upstream replaces it with `stamp()` as the delta leaves."""
+SCRIPTED = "scripted"
+"""In `x-workload`, it asks the upstream for the next reply that was posted to its `/script`."""
 
 
 def stamp() -> int:
@@ -60,7 +62,7 @@ def _schema(fields: dict[str, str]) -> dict[str, Any]:
     return {"type": "object", "properties": properties, "required": list(fields), "additionalProperties": False}
 
 
-def _request(tools: int = len(_TOOLS)) -> dict[str, Any]:
+def base_request(tools: int = len(_TOOLS)) -> dict[str, Any]:
     more = {f"list_table_{n}": (_BOTH, {f"key_{n}": "string", "limit": "integer"}) for n in range(len(_TOOLS), tools)}
     functions = [
         {
@@ -83,7 +85,7 @@ def _request(tools: int = len(_TOOLS)) -> dict[str, Any]:
     }
 
 
-def _program(name: int, calls: int, limit: int) -> Iterator[dict[str, Any]]:
+def program_items(name: int, calls: int, limit: int) -> Iterator[dict[str, Any]]:
     """No two of its calls have the same arguments."""
     call_id = f"call_p{name}@fresh@"
     yield {
@@ -98,7 +100,7 @@ def _program(name: int, calls: int, limit: int) -> Iterator[dict[str, Any]]:
         yield {
             "type": "function_call",
             "name": "get_sales",
-            "arguments": _encode({"region": "north", "month": month, "limit": limit}).decode(),
+            "arguments": encode({"region": "north", "month": month, "limit": limit}).decode(),
             "status": "completed",
             "caller": {"type": "program", "caller_id": call_id},
             "id": f"fc_{name}_{number}@fresh@",
@@ -106,7 +108,7 @@ def _program(name: int, calls: int, limit: int) -> Iterator[dict[str, Any]]:
         }
 
 
-def _reply(request: dict[str, Any], limit: int = 100, calls: int = 1, programs: int = 1) -> dict[str, Any]:
+def base_reply(request: dict[str, Any], limit: int = 100, calls: int = 1, programs: int = 1) -> dict[str, Any]:
     return {
         "id": "resp_@fresh@",
         "object": "response",
@@ -115,7 +117,7 @@ def _reply(request: dict[str, Any], limit: int = 100, calls: int = 1, programs: 
         "service_tier": "default",
         # The hosted API echoes these, which makes its replies as large as the requests.
         **{key: request[key] for key in ("model", "store", "instructions", "tools")},
-        "output": [item for name in range(programs) for item in _program(name, calls, limit)],
+        "output": [item for name in range(programs) for item in program_items(name, calls, limit)],
         "usage": {
             "input_tokens": 1500,
             "input_tokens_details": {"cached_tokens": 1024},
@@ -126,18 +128,18 @@ def _reply(request: dict[str, Any], limit: int = 100, calls: int = 1, programs: 
     }
 
 
-def _encode(value: object) -> bytes:
+def encode(value: object) -> bytes:
     return json.dumps(value, separators=(",", ":")).encode()
 
 
 def _with_history(pairs: int, suffix: str) -> dict[str, Any]:
     """Earlier turns, each a call and a result of 5 KB, and then a new question. `suffix` ends each of their ids."""
-    request = _request()
+    request = base_request()
     rows = [{"order": f"A-{number:05}", "region": "north", "total": number * 7} for number in range(85)]
     history: list[dict[str, Any]] = [{"role": "user", "content": "List last year's orders."}]
     for number in range(pairs):
         ids = {"id": f"fc_old{number}{suffix}", "call_id": f"call_old{number}{suffix}"}
-        output = _encode({"page": ids["id"], "rows": rows}).decode()
+        output = encode({"page": ids["id"], "rows": rows}).decode()
         history += (
             {"type": "function_call", **ids, "name": "list_stores", "arguments": '{"region":"north","limit":100}'},
             {"type": "function_call_output", "call_id": ids["call_id"], "output": output},
@@ -148,31 +150,40 @@ def _with_history(pairs: int, suffix: str) -> dict[str, Any]:
 
 def _text_reply(deltas: int) -> dict[str, Any]:
     content = [{"type": "output_text", "text": " word" * deltas, "annotations": []}]
-    message = {"type": "message", "id": "msg_@fresh@", "role": "assistant", "status": "completed", "content": content}
-    return {**_reply(_request()), "output": [message]}
+    item = {"type": "message", "id": "msg_@fresh@", "role": "assistant", "status": "completed", "content": content}
+    return {**base_reply(base_request()), "output": [item]}
 
 
-def _as_stream(reply: dict[str, Any], deltas: int = 0) -> bytes:
+def as_stream(reply: dict[str, Any], deltas: int = 0) -> bytes:
     events: list[dict[str, Any]] = [
         {"type": "response.created", "response": {**reply, "status": "in_progress", "output": [], "usage": None}}
     ]
     for index, item in enumerate(reply["output"]):
-        delta = {"item_id": item["id"], "output_index": index, "content_index": 0, "delta": " word", "logprobs": []}
-        events += (
-            {"type": "response.output_item.added", "output_index": index, "item": item},
-            *[{"type": "response.output_text.delta", **delta, "obfuscation": SENT.decode()}] * deltas,
-            {"type": "response.output_item.done", "output_index": index, "item": item},
-        )
+        events += _item_events(index, item, deltas)
     events.append({"type": "response.completed", "response": reply})
-    return b"".join(
-        b"event: %s\ndata: %s\n\n" % (event["type"].encode(), _encode({**event, "sequence_number": number}))
-        for number, event in enumerate(events)
-    )
+    return as_events({**event, "sequence_number": number} for number, event in enumerate(events))
 
 
-def _messages_request() -> dict[str, Any]:
+def _item_events(index: int, item: dict[str, Any], deltas: int) -> Iterator[dict[str, Any]]:
+    place = {"item_id": item["id"], "output_index": index}
+    if item["type"] == "function_call":
+        yield {"type": "response.output_item.added", "output_index": index, "item": {**item, "arguments": ""}}
+        yield {"type": "response.function_call_arguments.delta", **place, "delta": item["arguments"]}
+        yield {"type": "response.function_call_arguments.done", **place, "arguments": item["arguments"]}
+    else:
+        yield {"type": "response.output_item.added", "output_index": index, "item": item}
+        delta = {**place, "content_index": 0, "delta": " word", "logprobs": [], "obfuscation": SENT.decode()}
+        yield from [{"type": "response.output_text.delta", **delta}] * deltas
+    yield {"type": "response.output_item.done", "output_index": index, "item": item}
+
+
+def as_events(events: Iterable[dict[str, Any]]) -> bytes:
+    return b"".join(b"event: %s\ndata: %s\n\n" % (event["type"].encode(), encode(event)) for event in events)
+
+
+def messages_request() -> dict[str, Any]:
     """The same request as `_request`, in Anthropic's API."""
-    request, program = _request(), {"direct": "direct", "programmatic": _CODE}
+    request, program = base_request(), {"direct": "direct", "programmatic": _CODE}
     tools = [
         {"name": tool["name"], "description": tool["description"], "input_schema": tool["parameters"]}
         | {"allowed_callers": [program[caller] for caller in tool["allowed_callers"]]}
@@ -182,7 +193,7 @@ def _messages_request() -> dict[str, Any]:
     return {**fields, "messages": request["input"], "tools": [*tools, {"type": _CODE, "name": "code_execution"}]}
 
 
-def _message(*content: dict[str, Any]) -> dict[str, Any]:
+def message(*content: dict[str, Any]) -> dict[str, Any]:
     head = {"id": "msg_@fresh@", "type": "message", "role": "assistant", "model": "claude-opus-5-5"}
     usage = {"input_tokens": 476, "cache_read_input_tokens": 1024, "output_tokens": 80}
     return {**head, "content": list(content), "stop_reason": "tool_use" if content else None, "usage": usage}
@@ -193,16 +204,16 @@ def _messages_call() -> Workload:
     source = f"sales = await get_sales({arguments})\nprint('@fresh@', sales)\n"
     program = {"type": "server_tool_use", "id": "srvtoolu_@fresh@", "name": "code_execution", "input": {"code": source}}
     call = {"type": "tool_use", "id": "toolu_@fresh@", "name": "get_sales", "input": arguments}
-    reply = _message(program, {**call, "caller": {"type": _CODE, "tool_id": program["id"]}})
+    reply = message(program, {**call, "caller": {"type": _CODE, "tool_id": program["id"]}})
     reply["container"] = {"id": "container_@fresh@", "expires_at": "2026-01-01T00:00:00Z"}
     title = f"on the Messages API, {ONE_CALL.title}"
-    return Workload("messages", title, _encode(_messages_request()), _encode(reply), 1, path="/v1/messages")
+    return Workload("messages", title, encode(messages_request()), encode(reply), 1, path="/v1/messages")
 
 
 def _messages_stream(deltas: int) -> Workload:
     delta = {"index": 0, "delta": {"type": "text_delta", "text": SENT.decode()}}
     events: list[dict[str, Any]] = [
-        {"type": "message_start", "message": _message()},
+        {"type": "message_start", "message": message()},
         {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
         *[{"type": "content_block_delta", **delta}] * deltas,
         {"type": "content_block_stop", "index": 0},
@@ -212,35 +223,37 @@ def _messages_stream(deltas: int) -> Workload:
     return replace(
         _stream("messages-stream", deltas),
         title=f"on the Messages API, a stream of {deltas} text deltas",
-        request=_encode({**_messages_request(), "stream": True}),
-        reply=b"".join(b"event: %s\ndata: %s\n\n" % (event["type"].encode(), _encode(event)) for event in events),
+        request=encode({**messages_request(), "stream": True}),
+        reply=as_events(events),
         path="/v1/messages",
     )
 
 
 def _history(name: str, pairs: int, weight: int, *, seen: bool = True) -> Workload:
-    request = _encode(_with_history(pairs, "0" * 32 if seen else "@fresh@"))
+    request = encode(_with_history(pairs, "0" * 32 if seen else "@fresh@"))
     title = f"{pairs:,} {'replayed' if seen else 'never seen'} calls and results"
     return replace(ONE_CALL, name=name, title=title, request=request, weight=weight)
 
 
 def _tools(name: str, tools: int, weight: int) -> Workload:
-    request = _request(tools)
-    return Workload(name, f"{tools:,} tools", _encode(request), _encode(_reply(request)), 1, weight=weight)
+    request = base_request(tools)
+    return Workload(name, f"{tools:,} tools", encode(request), encode(base_reply(request)), 1, weight=weight)
 
 
 def _calls(name: str, calls: int, weight: int) -> Workload:
-    reply = _encode(_reply(_request(), calls=calls))
+    reply = encode(base_reply(base_request(), calls=calls))
     return replace(ONE_CALL, name=name, title=f"{calls:,} calls at once", reply=reply, calls=calls, weight=weight)
 
 
 def _stream(name: str, deltas: int) -> Workload:
-    request, reply = _encode({**_request(), "stream": True}), _as_stream(_text_reply(deltas), deltas)
+    request, reply = encode({**base_request(), "stream": True}), as_stream(_text_reply(deltas), deltas)
     title = f"a stream of {deltas} text deltas"
     return Workload(name, title, request, reply, 0, "text/event-stream", pause=0.001, deltas=deltas, weight=100)
 
 
-ONE_CALL = Workload("one-call", "10 tools, a program and one call", _encode(_request()), _encode(_reply(_request())), 1)
+ONE_CALL = Workload(
+    "one-call", "10 tools, a program and one call", encode(base_request()), encode(base_reply(base_request())), 1
+)
 HISTORY = _history("history", 100, weight=4)
 UNSEEN = _history("unseen", 100, weight=4, seen=False)
 """As after the store is lost: every result is checked, and put on the record."""
@@ -256,20 +269,20 @@ TENFOLD = {
 }
 """The smaller of each pair is large already, so that a request's fixed cost cannot hide the growth."""
 
-PROGRAMS = replace(ONE_CALL, name="programs", reply=_encode(_reply(_request(), programs=10)), calls=10)
+PROGRAMS = replace(ONE_CALL, name="programs", reply=encode(base_reply(base_request(), programs=10)), calls=10)
 """Fills the store: ten programs, each with one call."""
 
 UNFINISHED = _stream("unfinished", 50)
 """The upstream sends its deltas, and keeps the rest until it is told to finish."""
 
-_LARGE = _reply(_request(), limit=500)
+_LARGE = base_reply(base_request(), limit=500)
 HELD = (
-    replace(ONE_CALL, name="held", reply=_encode(_LARGE)),
+    replace(ONE_CALL, name="held", reply=encode(_LARGE)),
     replace(
         ONE_CALL,
         name="held-stream",
-        request=_encode({**_request(), "stream": True}),
-        reply=_as_stream(_LARGE),
+        request=encode({**base_request(), "stream": True}),
+        reply=as_stream(_LARGE),
         media_type="text/event-stream",
     ),
 )
@@ -285,9 +298,9 @@ def _direct(name: str, tool: str, arguments: dict[str, object], pairs: int = 0, 
     request = _with_history(pairs, "0" * 32)
     request["input"][-1:] = [{"role": "assistant", "content": "Here they are."}, {"role": "user", "content": PROMPT}]
     ids = {"id": "fc_@fresh@", "call_id": "call_@fresh@"}
-    call = {"type": "function_call", **ids, "name": tool, "arguments": _encode(arguments).decode()}
+    call = {"type": "function_call", **ids, "name": tool, "arguments": encode(arguments).decode()}
     title = f"a mail after {pairs:,} replayed calls and results" if pairs else "one mail"
-    return Workload(name, title, _encode(request), _encode({**_reply(request), "output": [call]}), 1, weight=weight)
+    return Workload(name, title, encode(request), encode({**base_reply(request), "output": [call]}), 1, weight=weight)
 
 
 _MAILED: dict[str, object] = {"to": "ann@example.com", "body": "The orders are at https://example.com/orders. " * 10}
@@ -297,7 +310,7 @@ MAIL_HISTORIES = (
     _direct("mail-tenfold", "send_report", _MAILED, 1000, weight=150),
 )
 LOOKUP = _direct("lookup", "list_stores", {"region": "north", "limit": 20})
-ANSWER = replace(MAIL, name="answer", reply=_encode(_text_reply(20)), calls=0)
+ANSWER = replace(MAIL, name="answer", reply=encode(_text_reply(20)), calls=0)
 _TRACED = (MAIL, *MAIL_HISTORIES, LOOKUP, ANSWER)
 
 BY_NAME = {each.name: each for each in (*_TRACED, *WORKLOADS, *chain(*TENFOLD.values()), PROGRAMS, UNFINISHED, *HELD)}
