@@ -1,5 +1,5 @@
 # docker build --tag ptc-gateway:0.1.0 .
-# docs/deployment.md says how to run it, and what has not been tried.
+# docs/guides/deploy.md says how to run it, and what has not been tried.
 
 FROM openpolicyagent/opa:1.17.0-static AS opa
 

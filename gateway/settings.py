@@ -173,21 +173,28 @@ class VendorUpstream(NamedTuple):
 
 
 class Settings(BaseModel):
+    """The manual describes each setting by its flag's help in `cli/serve.py`, or else by its description here."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", hide_input_in_errors=True)
 
     policy: Path | None = None
     mode: Literal["enforce", "observe"] = "enforce"
     upstream: Annotated[str, AfterValidator(base_url)] = "https://api.openai.com/v1"
-    upstreams: Annotated[Upstreams, BeforeValidator(_object)] = Upstreams()
+    upstreams: Annotated[Upstreams, BeforeValidator(_object)] = Field(
+        default=Upstreams(), description="`{anthropic: URL}`, or `{anthropic: {url, api_key_file}}` for key custody."
+    )
     anthropic_upstream: Annotated[str, AfterValidator(base_url)] | None = None
     """It takes the place of the URL in `upstreams`."""
     listen: Annotated[Address, BeforeValidator(host_and_port)] = Address("127.0.0.1", 8080)
     admin_listen: Annotated[Address, BeforeValidator(host_and_port)] = Address("127.0.0.1", 8081)
     state: Annotated[Path | SecretStr, PlainValidator(file_or_database)] = Path("ptc-gateway.db")
-    replica_lease: float = Field(default=10.0, ge=1, le=3600)
-    """Seconds of silence after which the other replicas take one for dead."""
+    replica_lease: float = Field(
+        default=10.0, ge=1, le=3600, description="Seconds of silence after which a replica counts as dead."
+    )
     audit_file: Path | None = None
-    audit: Annotated[Audit, BeforeValidator(_object)] = Audit()
+    audit: Annotated[Audit, BeforeValidator(_object)] = Field(
+        default=Audit(), description="The audit log's sinks, spool and privacy."
+    )
     instance: Name = Field(default_factory=socket.gethostname)
     upstream_api_key_file: Path | None = None
     upstream_timeout: float = Field(default=900.0, gt=0, allow_inf_nan=False)
@@ -202,18 +209,39 @@ class Settings(BaseModel):
     client_timeout: float = Field(default=30.0, gt=0, allow_inf_nan=False)
     max_connections: int = Field(default=4096, gt=0)
     max_buffered_bytes: Annotated[ByteSize, AfterValidator(_buffer_size)] = ByteSize(512 * 2**20)
-    clients: Annotated[list[Client], BeforeValidator(_list)] = []
-    pass_routes: Annotated[list[Annotated[str, AfterValidator(_route)]], BeforeValidator(_list)] = []
-    approvers: Annotated[list[ApproverToken], BeforeValidator(_list)] = []
-    operators: Annotated[list[Name] | None, BeforeValidator(_list)] = None
-    """Who may block, by name or as `group:NAME`. None is every approver with no `tenants`."""
-    oidc: Annotated[Oidc | None, BeforeValidator(_object)] = None
-    admin_url: Annotated[str, AfterValidator(base_url)] | None = None
-    """Where approvers reach the admin listener, if that is not its own address."""
-    webhooks: Annotated[list[Webhook], BeforeValidator(_list)] = []
-    traces_url: Annotated[str, AfterValidator(base_url)] | None = None
+    clients: Annotated[list[Client], BeforeValidator(_list)] = Field(
+        default=[],
+        description="A list of `{name, key_sha256}` or `{name, key_file}`, each with an optional fixed `tenant`.",
+    )
+    pass_routes: Annotated[list[Annotated[str, AfterValidator(_route)]], BeforeValidator(_list)] = Field(
+        default=[],
+        description="Path prefixes to forward unchecked instead of refusing. Each use is a `request.passed` event.",
+    )
+    approvers: Annotated[list[ApproverToken], BeforeValidator(_list)] = Field(
+        default=[],
+        description="A list of `{name, token_sha256}` or `{name, token_file}`, with optional `groups` and `tenants`.",
+    )
+    operators: Annotated[list[Name] | None, BeforeValidator(_list)] = Field(
+        default=None,
+        description="The approvers, or `group:NAME`, who may block. By default, all who have no `tenants`.",
+    )
+    oidc: Annotated[Oidc | None, BeforeValidator(_object)] = Field(
+        default=None, description="Approvers from single sign-on."
+    )
+    admin_url: Annotated[str, AfterValidator(base_url)] | None = Field(
+        default=None, description="Where approvers reach the admin listener, if it is behind a proxy."
+    )
+    webhooks: Annotated[list[Webhook], BeforeValidator(_list)] = Field(
+        default=[],
+        description="A list of receivers that are told of holds: `url` or `url_file`, `format` and `secret_file`.",
+    )
+    traces_url: Annotated[str, AfterValidator(base_url)] | None = Field(
+        default=None, description="An OTLP/HTTP collector for traces."
+    )
     log_source: bool = False
-    secret: SecretStr | None = None
+    secret: SecretStr | None = Field(
+        default=None, description="The secret that signs the audit log and seals the store."
+    )
     opa_url: Annotated[str, AfterValidator(base_url)] | None = None
     opa_token_file: Path | None = None
 

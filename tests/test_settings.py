@@ -1,15 +1,13 @@
-import inspect
 import json
 import os
-import re
 import socket
 from pathlib import Path
 
 import pytest
 
-from gateway.cli.serve import serve
 from gateway.model.errors import ConfigError
 from gateway.settings import Address, Settings, load_settings
+from scripts.command_line import commands, flags
 
 HASH = "ab" * 32
 
@@ -38,12 +36,11 @@ def refusal(load, *args, **flags):
     return str(caught.value)
 
 
-def test_the_docs_list_every_setting_and_say_which_have_a_flag():
-    page = (Path(__file__).parent.parent / "docs/settings.md").read_text(encoding="utf-8")
-    tables = page.split("## Every setting")[1].split("\n## ")[0].split("These have no flag")
-    listed = [set(re.findall(r"`(\w+)`", " ".join(re.findall(r"^\|(.*?)\|", table, re.M)))) for table in tables]
-    flags = set(inspect.signature(serve).parameters) - {"config"}
-    assert listed == [flags, set(Settings.model_fields) - flags]
+def test_the_defaults_that_the_flags_show_are_the_real_ones():
+    shown = {name: flag.show_default for name, flag in flags(commands()["serve"]).items()}
+    values = {name: text for name, text in shown.items() if isinstance(text, str)}
+    del values["audit_file"], values["instance"]  # Theirs are descriptions.
+    assert values and dict(Settings.model_validate(values)) == dict(Settings())
 
 
 def test_defaults_and_no_file_is_read_unasked(load):

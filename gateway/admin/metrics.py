@@ -47,7 +47,7 @@ _FLAG = {True: "true", False: "false"}
 
 _SINKS = (
     (GaugeMetricFamily, "lag_events", "lag_events", "Events that a sink has yet to take"),
-    (GaugeMetricFamily, "lag_seconds", "lag_seconds", "The age of the oldest of them"),
+    (GaugeMetricFamily, "lag_seconds", "lag_seconds", "The age of the oldest such event"),
     (CounterMetricFamily, "delivered", "delivered", "Events that a sink took"),
     (CounterMetricFamily, "failures", "failed", "Attempts to deliver that failed"),
     (CounterMetricFamily, "set_aside", "set_aside", "Events that the receiver will never accept"),
@@ -62,20 +62,26 @@ class Metrics:
         self.registry = CollectorRegistry()
         ProcessCollector(registry=self.registry)
         verdict = ("verdict", "code", "enforced")
-        self._requests = self._counter("requests", "Requests, by treatment and HTTP status", "treatment", "status")
+        self._requests = self._counter(
+            "requests", "Requests, treated as govern, pass, unchecked or refuse", "treatment", "status"
+        )
         self._refusals = self._counter("refusals", "Requests that were not sent upstream", "code", "enforced")
-        self._calls = self._counter("calls", "Verdicts on calls", "caller", *verdict)
+        self._calls = self._counter("calls", "Verdicts on calls. A held call has two", "caller", *verdict)
         self._observed = self._counter("observed_calls", "Hosted calls, seen after they ran", "caller", "code")
         self._results = self._counter("results", "Verdicts on results", *verdict)
         self._started = self._counter("programs_started", "Verdicts on new programs", *verdict)
         self._programs = self._counter("programs", "Programs that ended", "status")
-        self._budgets = self._counter("budgets_exceeded", "Decisions that met a spent budget", "budget", "enforced")
+        self._budgets = self._counter(
+            "budgets_exceeded", "Batches of calls that met a spent budget", "budget", "enforced"
+        )
         self._holds_opened = self._counter("holds_opened", "Calls that were held for approval")
         self._holds_closed = self._counter("holds_closed", "Holds that closed", "outcome")
         self._tokens = self._counter("tokens", "Tokens of finished responses", "direction")
-        self._cost = self._counter("token_cost_usd", "The cost of those responses, where the price is known")
+        self._cost = self._counter("token_cost_usd", "The cost of finished responses whose price is known")
         self._tool_cost = self._counter("tool_cost_usd", "The cost of the calls that ran, by their tools' prices")
-        self._adjusted_tokens = self._counter("adjusted_tokens", "Estimates and corrections", "direction", "change")
+        self._adjusted_tokens = self._counter(
+            "adjusted_tokens", "Tokens that estimates and corrections added or withdrew", "direction", "change"
+        )
         self._adjusted_cost = self._counter("adjusted_cost_usd", "The cost of estimates and corrections", "change")
         self._seconds = cache(
             self._histogram("request", "How long requests took, upstream included", _SECONDS, "treatment").labels
@@ -86,7 +92,10 @@ class Metrics:
         """By the hold that has paused each."""
         self._holds_open = Gauge("ptc_gateway_holds_open", "Calls that wait for approval", registry=self.registry)
         self._limit_used = Gauge(
-            "ptc_gateway_limit_used_ratio", "How full the fullest key is", ("limit", "counter"), registry=self.registry
+            "ptc_gateway_limit_used_ratio",
+            "How full each limit's fullest key is",
+            ("limit", "counter"),
+            registry=self.registry,
         )
         self._counting: asyncio.Task[None] | None = None
         # `increase` misses the event that creates a series, so those that alerts watch start at zero.
@@ -100,13 +109,13 @@ class Metrics:
     def watch_policy(self, policy: LivePolicy) -> None:
         self._policy = policy
         self._gauge("policy_stale", "1 while the policy's files are broken", lambda: policy.is_stale)
-        policy.on_failure = self._counter("policy_reload_failures", "Edits that could not be loaded")().inc
+        policy.on_failure = self._counter("policy_reload_failures", "Policy edits that did not load")().inc
 
     def watch_store(self, store: Store, outbox: Outbox) -> None:
         self._store = store
         store.peers.on_news.append(self._resume)
         self.registry.register(_Sinks(outbox))
-        self._gauge("spool_bytes", "Audit events that some sink has yet to take", lambda: outbox.backlog.size)
+        self._gauge("spool_bytes", "The size of the undelivered audit events", lambda: outbox.backlog.size)
         self._gauge("spool_limit_bytes", "The size at which the spool is full", lambda: outbox.backlog.limit)
 
     async def refresh(self) -> None:

@@ -20,7 +20,7 @@ from tests.support.applications import Python
 from tests.support.gateway import eventually
 
 REAL_KEY, CLIENT_KEY, SECRET = "the-real-key", "the-client-s-key", "the secret of every pod"
-TO_CLOSE = 10  # Seconds, as in docs/hardening.md.
+TO_CLOSE = 10  # Seconds, as in docs/reference/operations.md.
 APPLICATION_GRACE = 40
 PROCESS_BYTES = OWN_REGO_BYTES = 150 * 10**6
 SERVICE_LINKS = {

@@ -1,4 +1,4 @@
-"""The pages that list tests, alerts and other pages are true to them."""
+"""The pages that list tests and other pages are true to them."""
 
 import re
 
@@ -18,11 +18,6 @@ def test_the_tests_that_the_threat_model_names_exist():
     named = re.findall(r"`(tests/\S+)::(\S+)`", read("docs/threat-model.md"))
     assert named
     assert [(file, name) for file, name in named if f"def {name}(" not in read(file)] == []
-
-
-def test_the_runbook_has_a_row_for_each_alert():
-    alerts = re.findall(r"- alert: (\w+)", read("deploy/prometheus/alerts.yml"))
-    assert re.findall(r"^\| `(PtcGateway\w+)`", read("docs/runbook.md"), re.MULTILINE) == alerts
 
 
 def test_the_readme_s_table_has_each_page_once():

@@ -1,4 +1,4 @@
-"""The figures in docs/fleet.md: `python -m tests.faults.cost`."""
+"""The figures in docs/reference/operations.md: `python -m tests.faults.cost`."""
 
 import tempfile
 import time

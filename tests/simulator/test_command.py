@@ -15,7 +15,7 @@ from tests.support.needs import ROOT
 
 def test_it_serves_the_script_in_its_docs(tmp_path):
     script = tmp_path / "script.yaml"
-    script.write_text(re.search(r"```yaml\n(.*?)```", (ROOT / "docs/simulator.md").read_text(), re.DOTALL)[1])
+    script.write_text(re.search(r"```yaml\n(.*?)```", (ROOT / "docs/reference/simulator.md").read_text(), re.DOTALL)[1])
     command = [sys.executable, "-m", "gateway", "simulate", "--listen", "127.0.0.1:0", "--script", script]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
         try:

@@ -175,9 +175,7 @@ def test_a_failing_sink_shows_beside_a_healthy_one(serve, simulator, tmp_path):
     assert metric(gateway, "spool_limit_bytes") == 64 * 1024
 
 
-@pytest.mark.parametrize(
-    "file", ["deploy/prometheus/alerts.yml", "deploy/grafana/dashboard.json", "docs/monitoring.md"]
-)
+@pytest.mark.parametrize("file", ["deploy/prometheus/alerts.yml", "deploy/grafana/dashboard.json"])
 def test_every_metric_that_is_named_exists(refunds, file):
     refunds.ask(at_once(("look_up", {}))).result(60)
     scraped = httpx.get(f"{refunds.gateway.admin}/metrics", verify=False, timeout=60).text
