@@ -25,6 +25,7 @@ _SEVERITIES = {1: "Informational", 2: "Low", 3: "Medium", 4: "High"}
 _ACTIONS = {1: "Allowed", 2: "Denied", 3: "Observed", 4: "Modified", _OTHER: "Held"}
 _DISPOSITIONS = {1: "Allowed", 2: "Blocked", 8: "Approved", 11: "Corrected", 14: "Delayed", 15: "Detected"}
 _DISPOSITIONS |= {17: "Logged", 25: "Rejected"}
+_LANGUAGES = {3: "Python", 4: "JavaScript"}
 _STATUSES = {1: "Success", 2: "Failure"}
 _ACTIVITIES = {"program.started": (1, "Execute"), "response.finished": (1, "Create"), "policy.loaded": (8, "Update")}
 
@@ -153,9 +154,9 @@ def _api(name: str, flat: Fields) -> Fields:
 def _script(_: str, flat: Fields) -> Fields:
     """`program_id` and `program_sha256` also stay in `unmapped`, where one search finds them in every class."""
     source, digest = flat.pop("source", None), flat.get("program_sha256")
+    is_python = flat.get("api") == "messages" and not flat.get("by_client")
     script = _present(
-        type_id=4,
-        type="JavaScript",
+        **_enum("type", 3 if is_python else 4, _LANGUAGES),
         uid=flat.get("program_id"),
         hashes=digest and [{"algorithm_id": 3, "algorithm": "SHA-256", "value": digest}],
         script_content={"value": "", "is_truncated": True} if source is None else {"value": source},
