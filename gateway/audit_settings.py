@@ -40,11 +40,13 @@ HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 Text = Annotated[str, Field(min_length=1)]
 
 
-class Tls(BaseModel, frozen=True, extra="forbid"):
+class Tls(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
     ca_file: Path | None = None
-    """Trusted in place of the system's authorities."""
+    """A PEM authority to trust in place of the system's. Certificates are always checked."""
     cert_file: Path | None = None
+    """A client certificate, read at the start."""
     key_file: Path | None = None
+    """The certificate's unencrypted key."""
 
     @model_validator(mode="after")
     def _a_key_has_a_certificate(self) -> Self:
@@ -53,10 +55,11 @@ class Tls(BaseModel, frozen=True, extra="forbid"):
         return self
 
 
-class _Sink(BaseModel, frozen=True, extra="forbid"):
+class _Sink(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
-    """Its cursor is kept under this name, which is its type unless given."""
+    """Its name in the store and in diagnostics, by default its type. A renamed sink is a new one."""
     format: Literal["flat", "ocsf"] = "flat"
+    """`flat` or `ocsf`."""
 
 
 class Stdout(_Sink, frozen=True):
@@ -66,13 +69,15 @@ class Stdout(_Sink, frozen=True):
 class File(_Sink, frozen=True):
     type: Literal["file"] = "file"
     path: Path
+    """The file, which is created with mode 0640."""
 
 
 class Remote(_Sink, frozen=True):
     url: Annotated[str, AfterValidator(base_url)]
+    """The receiver. Splunk's `/services/collector/event` and OTLP's `/v1/logs` may be left out."""
     tls: Tls | None = None
     timeout: float = Field(default=30.0, gt=0, allow_inf_nan=False)
-    """Seconds, for one batch."""
+    """Seconds for one request, or for each of syslog's connecting, sending and closing."""
 
     @property
     def is_encrypted(self) -> bool:
@@ -88,11 +93,13 @@ class Remote(_Sink, frozen=True):
 class Syslog(Remote, frozen=True):
     type: Literal["syslog"] = "syslog"
     url: Annotated[str, AfterValidator(_syslog_url)]
+    """`tcp://HOST:PORT` or `tls://HOST:PORT`."""
     facility: int = Field(default=16, ge=0, le=23)
-    """16 is local0."""
+    """From 0 to 23, where 16 is local0. The severity is always informational."""
     framing: Literal["octet-counting", "newline"] = "octet-counting"
+    """`octet-counting` or `newline`."""
     max_message_size: ByteSize | None = None
-    """The receiver's limit. A longer message is set aside, where the receiver would cut it without a word."""
+    """The receiver's limit, such as `8KiB`. A longer message is set aside, not cut."""
 
     @property
     def address(self) -> Address:
@@ -102,7 +109,9 @@ class Syslog(Remote, frozen=True):
 class Splunk(Remote, frozen=True):
     type: Literal["splunk"] = "splunk"
     token_file: Path
+    """The HTTP Event Collector's token, which must have indexer acknowledgement off."""
     index: Text | None = None
+    """The index, by default the token's."""
     source: Text = "ptc-gateway"
     sourcetype: Text = "_json"
 
@@ -110,9 +119,13 @@ class Splunk(Remote, frozen=True):
 class Elasticsearch(Remote, frozen=True):
     type: Literal["elasticsearch", "opensearch"]
     index: Annotated[str, AfterValidator(_index)] = "ptc-gateway-audit"
+    """An index, alias or data stream."""
     api_key_file: Path | None = None
+    """The encoded API key."""
     username: Text | None = None
+    """The user, for basic authentication instead."""
     password_file: Path | None = None
+    """That user's password."""
 
     @model_validator(mode="after")
     def _has_one_login(self) -> Self:
@@ -126,7 +139,9 @@ class Elasticsearch(Remote, frozen=True):
 class Otlp(Remote, frozen=True):
     type: Literal["otlp"] = "otlp"
     headers: dict[HeaderName, SecretStr] = {}
+    """Header names and their values."""
     header_files: dict[HeaderName, Path] = {}
+    """Header names and the files that hold their values."""
 
 
 def _named(sink: object) -> object:
@@ -140,10 +155,11 @@ def _named(sink: object) -> object:
 SinkSettings = Stdout | File | Syslog | Splunk | Elasticsearch | Otlp
 
 
-class Spool(BaseModel, frozen=True, extra="forbid"):
+class Spool(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
     max_size: Annotated[ByteSize, AfterValidator(_spool_size)] = ByteSize(1024**3)
+    """The most bytes of flat lines, at least `64KiB`. The store's file needs more room."""
     when_full: Literal["refuse", "drop"] = "refuse"
-    """Observe mode always drops."""
+    """`refuse` or `drop`. Observe mode always drops."""
 
 
 ArgumentPrivacy = Literal["sanitised", "digests", "none"]

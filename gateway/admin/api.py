@@ -43,6 +43,7 @@ class Api:
         ]
 
     async def _list_holds(self, request: Request) -> Response:
+        """Lists `pending` holds, oldest first, or those whose `status` is an outcome or `all`."""
         approver, query = await self._approver(request), request.query_params
         status = query.get("status", "pending")
         limit = limit_of(request, MAX_LIMIT if status == "pending" else _LIMIT)
@@ -52,14 +53,17 @@ class Api:
         return json_response({"data": [self._hold(hold, approver) for hold in page.records], "has_more": page.has_more})
 
     async def _show_hold(self, request: Request) -> Response:
+        """Returns the hold, with its program's `source`, `source_folded` and `calls`."""
         return await self._whole_hold(request.path_params["id"], await self._approver(request))
 
     async def _unfold(self, request: Request) -> Response:
+        """Returns the hold and its source with nothing folded."""
         approver, id = await self._approver(request), request.path_params["id"]
         await self._approvals.unfold(id, approver)
         return await self._whole_hold(id, approver, unfolded=True)
 
     async def _decide(self, outcome: Literal["approved", "rejected"], request: Request) -> Response:
+        """Decides the hold and returns it, still `pending` if it needs more approvals."""
         approver = await self._approver(request)
         [hold] = await self._approvals.decide(
             [request.path_params["id"]], outcome, approver, await read_reason(request)
@@ -67,15 +71,18 @@ class Api:
         return json_response(self._hold(hold, approver))
 
     async def _list_programs(self, request: Request) -> Response:
+        """Lists programs by `principal`, `tool`, `verdict`, `status` or the start of a `hash`."""
         approver = await self._approver(request)
         query, limit = request.query_params, limit_of(request, _LIMIT)
         page = await self._store.read(lambda tx: queries.programs(tx, approver, query, limit, query.get("after", "")))
         return json_response({"data": list(map(self._program, page.records)), "has_more": page.has_more})
 
     async def _show_program(self, request: Request) -> Response:
+        """Returns the program, with its `source`, `timeline` and its run's `cuts`."""
         return await self._whole_program(request.path_params["id"], await self._approver(request))
 
     async def _stop(self, request: Request) -> Response:
+        """Stops the program and returns it."""
         approver = await self._approver(request)
         await self._approvals.stop_program(request.path_params["id"], approver, await read_reason(request))
         return await self._whole_program(request.path_params["id"], approver)

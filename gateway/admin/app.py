@@ -4,6 +4,7 @@ from starlette.applications import Starlette
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from gateway.admin.access.gate import Gate
@@ -24,15 +25,22 @@ from gateway.state.store import Store
 from gateway.wire.errors import envelope
 
 
-def admin_app(gate: Gate, store: Store, guard: Guard, metrics: Metrics, readiness: Readiness) -> ASGIApp:
-    overview = Overview(gate, store, readiness)
-    routes = [
-        *health_routes(readiness, metrics),
+def api_routes(gate: Gate, store: Store, guard: Guard, overview: Overview) -> list[Route]:
+    """The manual lists these, with their handlers' docstrings."""
+    return [
         *Api(gate, store, guard.approvals).routes,
         *BlocksApi(gate, guard.operating).routes,
         *LimitsApi(gate, store, guard).routes,
         *ConversationsApi(gate, store).routes,
         *overview.routes,
+    ]
+
+
+def admin_app(gate: Gate, store: Store, guard: Guard, metrics: Metrics, readiness: Readiness) -> ASGIApp:
+    overview = Overview(gate, store, readiness)
+    routes = [
+        *health_routes(readiness, metrics),
+        *api_routes(gate, store, guard, overview),
         *Console(gate, store, guard, overview).routes,
     ]
 

@@ -36,16 +36,19 @@ class BlocksApi:
         ]
 
     async def _list(self, request: Request) -> Response:
+        """Lists the blocks in force."""
         blocks = await self._operating.listed(await self._gate.identify_caller(request))
         page, has_more = page_of(blocks, limit_of(request, MAX_LIMIT), request.query_params.get("after", ""))
         return json_response({"data": list(map(_shown, page)), "has_more": has_more})
 
     async def _add(self, request: Request) -> Response:
+        """Adds the block in the body, and returns it with 201."""
         operator = await self._gate.identify_caller(request)
         await self._operating.add(block := read_block(await read_json(request), operator), operator)
         return json_response(_shown(block), 201)
 
     async def _lift(self, request: Request) -> Response:
+        """Lifts the block and returns it."""
         operator, id = await self._gate.identify_caller(request), request.path_params["id"]
         return json_response(_shown(await self._operating.lift(id, operator, await read_reason(request))))
 

@@ -23,15 +23,18 @@ class ConversationsApi:
         ]
 
     async def _list_events(self, request: Request) -> Response:
+        """Searches events, and adds `totals`. Here `after` takes the last event's `cursor`."""
         asked = search.Search(self._store, await self._approver(request), request.query_params)
         found = await asked.events(limit_of(request, _LIMIT), request.query_params.get("after", ""))
         return json_response(found._asdict())
 
     async def _list(self, request: Request) -> Response:
+        """Searches conversations by their events, and adds `totals`."""
         asked = search.Search(self._store, await self._approver(request), request.query_params)
         found = await asked.conversations(limit_of(request, _LIMIT), request.query_params.get("after", ""))
         return json_response(found._asdict())
 
     async def _show(self, request: Request) -> Response:
+        """Returns the conversation, with its `runs` and `timeline`."""
         approver = await self._approver(request)
         return json_response(await search.conversation(self._store, approver, request.path_params["id"]))

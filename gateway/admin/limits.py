@@ -34,6 +34,7 @@ class LimitsApi:
         self.routes = [Route("/api/limits", self._list)]
 
     async def _list(self, request: Request) -> Response:
+        """Lists the fullest keys of each limit, 20 by default."""
         approver, count = await self._gate.identify_caller(request), limit_of(request, _KEYS)
         found = await self._store.read(lambda tx: listed(tx, self._guard, approver, request.query_params, count))
         return json_response({"data": found})

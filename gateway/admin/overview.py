@@ -45,6 +45,10 @@ class Overview:
         return found | {"health": [check._asdict() for check in await self._readiness.checks()]}
 
     async def _answer(self, request: Request) -> Response:
+        """Returns `waiting`, `totals`, `activity`, `denials`, the ten costliest `principals` and `health`.
+
+        The `period` is `24h` (the default), `7d` or `30d`. Days are UTC, and include today.
+        """
         approver = await self._gate.identify_caller(request)
         return json_response(await self.read(approver, request.query_params.get("period", "24h")))
 

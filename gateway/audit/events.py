@@ -1,4 +1,7 @@
-"""The audit events. Each is flat, and a field has one type wherever it appears. Null means that it does not apply."""
+"""The audit events. Each is flat, and a field has one type wherever it appears. Null means that it does not apply.
+
+The manual prints each event's docstring, and `fields` says what the fields mean.
+"""
 
 from operator import attrgetter
 
@@ -17,14 +20,12 @@ class Event(Struct, kw_only=True, tag_field="event"):
     tenant: str | None = None
     conversation_id: str | None = None
     conversation_key: str | None = None
-    """The gateway's own name for the conversation, which one with no `conversation_id` has too."""
     api: str | None = None
     policy_revision: str = ""
     enforced: bool = True
     request_id: str | None = None
     run_id: str | None = None
     labels_from: tuple[str, ...] | None = None
-    """Where the run takes labels from, on its first event and whenever that changes."""
 
     def written(self) -> object:
         """What encodes as its JSON object."""
@@ -39,27 +40,33 @@ class ProgramEvent(Event, kw_only=True):
 
 
 class PolicyLoaded(Event, kw_only=True, tag="policy.loaded"):
+    """The gateway starts, or a reload changes the policy."""
+
     mode: str
     changes: tuple[str, ...] = ()
 
 
 class PolicyRejected(Event, kw_only=True, tag="policy.rejected"):
-    """An edit could not be loaded. `policy_revision` is the one that stays in force."""
+    """An edit cannot be loaded, and the last good policy stays."""
 
     message: str
 
 
 class SettingsLoaded(Event, kw_only=True, tag="settings.loaded"):
-    """Clients or approvers were reloaded."""
+    """Clients or approvers are reloaded."""
 
     changes: tuple[str, ...]
 
 
 class SettingsRejected(Event, kw_only=True, tag="settings.rejected"):
+    """A reload of clients or approvers fails."""
+
     message: str
 
 
 class AdminRefused(Event, kw_only=True, tag="admin.refused"):
+    """The console or admin API refuses a request. Without a login, at most 10 a minute from one address are logged."""
+
     route: str
     http_status: int
     code: str
@@ -79,15 +86,15 @@ class BlockEvent(Event, kw_only=True):
 
 
 class BlockAdded(BlockEvent, kw_only=True, tag="block.added"):
-    pass
+    """An operator adds a block on this `principal`, `tenant`, `user` and `tool`."""
 
 
 class BlockRemoved(BlockEvent, kw_only=True, tag="block.removed"):
-    pass
+    """An operator lifts a block."""
 
 
 class AuditGap(Event, kw_only=True, tag="audit.gap"):
-    """The spool was full, and `sinks` lost `dropped` events of this instance, all within these sequences."""
+    """A full spool drops events."""
 
     first_sequence: int
     last_sequence: int
@@ -96,6 +103,8 @@ class AuditGap(Event, kw_only=True, tag="audit.gap"):
 
 
 class RequestRefused(ProgramEvent, kw_only=True, tag="request.refused"):
+    """The gateway will not send a request upstream. A stopped response shows in `call.decided` instead."""
+
     route: str
     http_status: int
     code: str
@@ -105,12 +114,14 @@ class RequestRefused(ProgramEvent, kw_only=True, tag="request.refused"):
 
 
 class RequestPassed(Event, kw_only=True, tag="request.passed"):
-    """A request that `pass_routes` let through unchecked."""
+    """`pass_routes` lets a request through unchecked."""
 
     route: str
 
 
 class ToolReviewed(Event, kw_only=True, tag="tool.reviewed"):
+    """A declared tool is judged, once for each run, definition and policy."""
+
     tool: str
     verdict: str
     code: str | None
@@ -129,14 +140,12 @@ class ToolReviewed(Event, kw_only=True, tag="tool.reviewed"):
     fixed_callers: bool = False
     has_output_schema: bool = False
     parameters: tuple[str, ...] | None = None
-    """In observe mode, the paths of the declared arguments, unless there are too many."""
     skills: tuple[str, ...] = ()
     network_kind: str | None = None
     network_hosts: tuple[str, ...] | None = None
     network_settable: bool | None = None
     container: str | None = None
     server_host: str | None = None
-    """`host:port`, and never the URL, whose path may be a credential. Empty if the URL has no plain host."""
     server_connector: str | None = None
     server_tunnel: str | None = None
     server_tools: tuple[str, ...] | None = None
@@ -144,7 +153,6 @@ class ToolReviewed(Event, kw_only=True, tag="tool.reviewed"):
     request_model: str | None = None
     request_store: bool | None = None
     follows: str | None = None
-    """The response, conversation or call that the request builds on. Empty for a history with no such id."""
 
     def written(self) -> object:
         """Every run has one for each tool, so a function's goes without the fields that no function has."""
@@ -158,6 +166,8 @@ _of_a_function = attrgetter(*_OF_FUNCTIONS)
 
 
 class ProgramStarted(ProgramEvent, kw_only=True, tag="program.started"):
+    """A program is first seen."""
+
     verdict: str
     code: str | None
     message: str | None
@@ -175,6 +185,8 @@ class ProgramStarted(ProgramEvent, kw_only=True, tag="program.started"):
 
 
 class ProgramEnded(ProgramEvent, kw_only=True, tag="program.ended"):
+    """A program ends."""
+
     status: str
     code: str | None
     message: str | None
@@ -193,6 +205,8 @@ class ProgramEnded(ProgramEvent, kw_only=True, tag="program.ended"):
 
 
 class CallDecided(ProgramEvent, kw_only=True, tag="call.decided"):
+    """A call gets a verdict. A held call gets a second after its wait, unless that is abandoned."""
+
     response_id: str
     call_id: str
     tool: str
@@ -210,15 +224,13 @@ class CallDecided(ProgramEvent, kw_only=True, tag="call.decided"):
     run_calls: int
     run_cost_usd: float
     tool_cost_usd: float | None = None
-    """What this call cost, which is 0 unless it was released. None in an older log."""
     answerable: bool = True
-    """False if upstream cannot be told of a denial, which makes one a stop."""
     places: tuple[str, ...] = ()
     remedies: tuple[str, ...] = ()
 
 
 class CallObserved(ProgramEvent, kw_only=True, tag="call.observed"):
-    """A hosted call that had already run. `code` says what policy would have objected to."""
+    """Upstream shows a hosted or MCP call that it has already run."""
 
     response_id: str
     call_id: str
@@ -235,6 +247,8 @@ class CallObserved(ProgramEvent, kw_only=True, tag="call.observed"):
 
 
 class ResultChecked(ProgramEvent, kw_only=True, tag="result.checked"):
+    """A result is first seen on its way upstream."""
+
     call_id: str
     tool: str
     verdict: str
@@ -246,7 +260,6 @@ class ResultChecked(ProgramEvent, kw_only=True, tag="result.checked"):
     labels: tuple[str, ...]
     redacted: bool
     result_form: str | None = None
-    """In observe mode, whether the result holds free text, other text or only numbers."""
     places: tuple[str, ...] = ()
     remedies: tuple[str, ...] = ()
 
@@ -273,24 +286,29 @@ class SpendEvent(ProgramEvent, kw_only=True):
 
 
 class ResponseFinished(SpendEvent, kw_only=True, tag="response.finished"):
+    """An upstream response ends, even one that the gateway asked for itself."""
+
     status: str
     duration_ms: int
 
 
 class ResponseAdjusted(SpendEvent, kw_only=True, tag="response.adjusted"):
+    """A cost is estimated, corrected or withdrawn."""
+
     reason: str
 
 
 class HoldEvent(ProgramEvent, kw_only=True):
     hold_id: str
     batch_id: str
-    """Shared by the holds of one response."""
     call_id: str
     tool: str
     arguments: str | None
 
 
 class HoldOpened(HoldEvent, kw_only=True, tag="hold.opened"):
+    """A call starts to wait."""
+
     origins: str | None = None
     message: str
     expires_at: str
@@ -300,7 +318,7 @@ class HoldOpened(HoldEvent, kw_only=True, tag="hold.opened"):
 
 
 class HoldEndorsed(HoldEvent, kw_only=True, tag="hold.endorsed"):
-    """An approval that was not the last. The hold still `needs` more."""
+    """A hold gets an approval that is not its last."""
 
     approver: str
     reason: str | None
@@ -308,16 +326,18 @@ class HoldEndorsed(HoldEvent, kw_only=True, tag="hold.endorsed"):
 
 
 class HoldUnfolded(HoldEvent, kw_only=True, tag="hold.unfolded"):
-    """An approver was shown the secrets in a hold's arguments and in its program's source."""
+    """An approver unfolds a hold's secrets."""
 
     approver: str
 
 
 class HoldUnused(HoldEvent, kw_only=True, tag="hold.unused"):
-    """A call was approved, and its request ended before it could be released. It gets no second verdict."""
+    """An approved call's request ends before the call is released."""
 
 
 class HoldClosed(HoldEvent, kw_only=True, tag="hold.closed"):
+    """A wait ends."""
+
     outcome: str
     approver: str | None
     reason: str | None

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from gateway.audit.events import SCHEMA_VERSION, Event
+from gateway.audit.fields import MEANINGS
 from gateway.model.askers import Asker
 
 
@@ -35,11 +36,12 @@ def event_types() -> dict[str, type[Event]]:
 def flat_schema() -> dict[str, Any]:
     """Open to fields and events that a later gateway adds, so that a reader's copy does not reject them."""
     events = {name: _definition(kind) for name, kind in event_types().items()}
+    shared = {name: {"description": MEANINGS[name]} for name in Event.__struct_fields__ if name in MEANINGS}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "A ptc-gateway audit event, in the flat format",
         "type": "object",
-        "properties": {"event": {"type": "string"}, **_FROM_THE_CHAIN},
+        "properties": {"event": {"type": "string"}, **_FROM_THE_CHAIN, **shared},
         "required": ["event", *_FROM_THE_CHAIN],
         "allOf": [
             {"if": {"properties": {"event": {"const": name}}}, "then": {"$ref": f"#/$defs/{name}"}} for name in events
@@ -51,8 +53,10 @@ def flat_schema() -> dict[str, Any]:
 def _definition(kind: type[Event]) -> dict[str, Any]:
     """A field with a default is written too, but a log from before it was added lacks it."""
     definition: dict[str, Any] = msgspec.json.schema(kind)["$defs"][kind.__name__]
-    for field in definition["properties"].values():
+    for name, field in definition["properties"].items():
         field.pop("default", None)
+        if name in MEANINGS and name not in Event.__struct_fields__:
+            field["description"] = MEANINGS[name]
     required = {*definition["required"], *Event.__struct_fields__} - {"labels_from", "api", *Asker.__struct_fields__}
     return definition | {"required": [name for name in definition["properties"] if name in required]}
 

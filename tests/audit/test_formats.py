@@ -1,7 +1,6 @@
 """Every event type, against OCSF's own schema and against the published one."""
 
 import json
-import re
 from collections import defaultdict
 from functools import cache
 from pathlib import Path
@@ -10,6 +9,7 @@ import jsonschema_rs
 import pytest
 from ocsf_json_schema import OcsfJsonSchema, OcsfJsonSchemaEmbedded, get_ocsf_schema
 
+from gateway.audit.fields import MEANINGS
 from gateway.audit.ocsf import VERSION, to_ocsf
 from gateway.audit.schema import event_types, flat_schema
 from tests.audit.samples import NOW, line_of, sample
@@ -113,7 +113,7 @@ def test_each_field_has_one_type_everywhere():
     for part in (schema, *schema["$defs"].values()):
         for name, field in part["properties"].items():
             for choice in field.get("anyOf", [field]):
-                if choice.get("type") != "null":
+                if choice.get("type") != "null" and choice.keys() != {"description"}:
                     types[name].add((choice.get("type", "string"), choice.get("items", {}).get("type")))
     assert types["tools"] == {("array", "string")}
     assert {name: found for name, found in types.items() if len(found) > 1} == {}
@@ -124,12 +124,17 @@ def test_the_schema_rejects_a_wrong_field(change):
     assert not FLAT.is_valid(json.loads(line_of(sample("call.decided"))) | change)
 
 
-@every_event
-def test_the_docs_list_each_field(name):
-    text = (PUBLISHED.parents[1] / "docs/audit.md").read_text()
-    common = re.findall(r"`(\w+)`", text.partition("## Fields of every event")[2].partition("A `verdict`")[0])
-    [added] = re.findall(rf"^\| `{name}` \|.*\|(.*)\|$", text.partition("## OCSF")[0], re.MULTILINE)
-    if "#a-tools-declaration" in added:
-        section = text.partition("### A tool's declaration")[2].partition("## OCSF")[0]
-        added += "".join(re.findall(r"^\| (`.*?) \|", section, re.MULTILINE))
-    assert set(re.findall(r"`(\w+)`", added)) == json.loads(line_of(sample(name))).keys() - set(common)
+def test_each_meaning_is_of_a_field_and_is_published():
+    schema = flat_schema()
+    assert MEANINGS.keys() <= {name for kind in event_types().values() for name in kind.__struct_fields__}
+    fields = [field for part in (schema, *schema["$defs"].values()) for field in part["properties"].items()]
+    assert MEANINGS.items() <= {(name, field.get("description")) for name, field in fields}
+
+
+@pytest.mark.parametrize("name", ["program.started", "program.ended"])
+@pytest.mark.parametrize(("api", "language"), [("messages", "Python"), ("responses", "JavaScript")])
+def test_ocsf_names_a_program_s_language(name, api, language):
+    event = sample(name, api=api, **({"by_client": False} if name == "program.started" else {}))
+    script = valid_ocsf(line_of(event))["script"]
+    known = OCSF["objects"]["script"]["attributes"]["type_id"]["enum"]
+    assert script["type"] == known[str(script["type_id"])]["caption"] == language
