@@ -20,7 +20,7 @@ class Request(TypedDict):
 
 
 class Used(TypedDict):
-    """What has been spent so far, the earlier calls of the same response included. `wall_time` is in seconds."""
+    """These are what has been spent so far. `wall_time` is in seconds, as of the request's arrival."""
 
     calls: int
     programs: int
@@ -32,7 +32,7 @@ class Used(TypedDict):
 
 
 class Run(TypedDict):
-    """One user turn. `tool_calls` counts calls by tool. `totals` sums, by tool, the arguments with a `max_total`."""
+    """`tool_calls` counts the user turn's calls by tool. `totals` sums, by tool, arguments with a `max_total`."""
 
     id: str
     labels: list[str]
@@ -42,7 +42,7 @@ class Run(TypedDict):
 
 
 class Program(TypedDict):
-    """The fields from `parsed` on come from a parse of the source, and are hints."""
+    """It is null for a request, a tool or a direct call. The fields from `parsed` on are hints from its source."""
 
     id: str
     sha256: str
@@ -62,7 +62,7 @@ class Program(TypedDict):
 
 
 class Tool(TypedDict):
-    """As the application declared it. `entry` is its key in policy.yaml."""
+    """These are as the application declared them. `entry` is the tool's key in policy.yaml, or null."""
 
     name: str
     kind: ToolKind
@@ -80,7 +80,11 @@ Source = TypedDict("Source", {"value": Any, "from": list[str], "links_from": Not
 
 
 class Call(TypedDict):
-    """`effect` is `write` unless policy.yaml says `read`. Rules never see arguments that cannot be read."""
+    """`caller` may be `unknown`. Rules never see arguments that cannot be read.
+
+    `origins` is as in the audit log. `sources` has a list of `{value, from, links_from}` for each argument's path.
+    Naming either turns tracing on.
+    """
 
     id: str
     tool: str
@@ -94,7 +98,10 @@ class Call(TypedDict):
 
 
 class Result(TypedDict):
-    """`text` is the result as it came, before any redaction. `value` is that text read as JSON, if it is JSON."""
+    """`text` is the result before redaction: its text parts joined, or else its parts as JSON.
+
+    `value` is that text read as JSON. It is absent if the text would be refused as arguments, as with a repeated key.
+    """
 
     call_id: str
     tool: str
@@ -118,7 +125,7 @@ class Common(TypedDict):
 
 
 class Declared(TypedDict):
-    """A tool that the request declares, before the policy has narrowed it."""
+    """These are as the request declares them, before the policy has cut anything."""
 
     name: str
     kind: ToolKind

@@ -74,7 +74,8 @@ class Reader(ExitStack):
         if "pip" in programs:  # tests/test_install.py installs it.
             return
         for program in programs - {"ptc-gateway"}:
-            needs.program(program)
+            if f"BASH_FUNC_{program}%%" not in self.environment:  # The page defined it.
+                needs.program(program)
         if ("curl" in programs or ("ptc-gateway", "health") in called) and PROXY not in self.background:
             self.environment |= {"PTC_GATEWAY_TOKEN": TOKEN}
             self.type("ptc-gateway serve --config running.yaml")

@@ -24,7 +24,7 @@ Location = tuple[str | int, ...]
 
 
 class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
 
     @model_validator(mode="before")
     @classmethod
@@ -62,17 +62,31 @@ class Sql(Section):
 
 class Tests(Section):
     enum: values.Members | None = None
+    """One of these strings, numbers or booleans."""
     pattern: values.Pattern | None = None
+    """A string that this RE2 pattern matches whole."""
     min: Number | None = None
+    """A number no less than this."""
     max: Number | None = None
+    """A number no greater than this."""
     hosts: values.Hosts | None = None
+    """An http or https URL on one of these hosts, and any port unless one is named. `*.example.com` covers only
+    subdomains."""
     under: values.Roots | None = None
+    """A POSIX path in one of these folders, once `..` is resolved. A relative folder admits only relative paths."""
     emails: values.Emails | None = None
+    """One address, with or without a display name, that matches one of these in any case. `*` is a wildcard."""
     same_as: values.RequestField | None = None
+    """The value of this field of the request, such as `metadata.KEY`, `user` or `tenant`. `42` equals `"42"`.
+    If the field is absent, nothing passes."""
     commands: values.Commands | None = None
+    """A line of bash in which every command starts with one of these."""
     sql: Sql | None = None
+    """One SQL statement."""
     given_by: values.Sources | None = Field(None, alias="from")
+    """A value that one of these sources gave: `user`, `system` or a kind under `vouches`."""
     links_from: values.Sources | None = None
+    """A text in which every link and email address came from these sources."""
 
     @model_validator(mode="after")
     def _range(self) -> Self:
@@ -114,7 +128,9 @@ class WholeTests(Tests):
     """These are the matchers for an argument's whole value."""
 
     operands: Annotated[Each, AfterValidator(_of_a_part)] | None = None
+    """A line of bash whose operands each pass these matchers."""
     patch: Annotated[Each, AfterValidator(_of_a_part)] | None = None
+    """A `*** Begin Patch` text whose paths each pass these matchers."""
 
     def with_parts(self, *location: str | int) -> Iterator[tuple[Location, Tests]]:
         yield location, self
@@ -141,6 +157,7 @@ class Alternative(WholeTests):
 
 class Matchers(WholeTests):
     any: Annotated[list[Annotated[Alternative, AfterValidator(_not_empty)]], Field(min_length=1)] | None = None
+    """A value that passes one of these sets of matchers."""
 
     def sets(self) -> Iterator[tuple[Location, Tests]]:
         """Yields itself, and each set of matchers inside it."""
@@ -153,8 +170,12 @@ class Matchers(WholeTests):
 
 class Constraint(Matchers):
     optional: bool = False
+    """An absent argument too. Null and an empty array are absent."""
     max_total: Amount | None = None
+    """A number, while the run's sum stays within this. Negative values count as 0. It cannot be under `unless`."""
     excluded: Matchers | None = Field(None, alias="not")
+    """A value that matches none of these matchers. Here `min` with `max` is one range, and a pattern's `.`
+    matches line breaks."""
 
     @field_validator("excluded")
     @classmethod
@@ -208,27 +229,53 @@ class Runs(Section):
 
 class Entry(Section):
     mode: Literal["enforce", "observe"] | None = None
+    """With `observe`, verdicts on the tool are logged and not enforced."""
     callers: list[Literal["direct", "programmatic"]] = ["direct"]
+    """Who may call: `direct`, `programmatic` or both. The request must declare the caller too."""
     effect: Literal["read", "write"] | None = None
+    """`read` or `write`. It defaults to `write`, but must be stated where programs may call. A program that has had
+    a denial may not write."""
     runs: Literal["javascript", "opaque"] | Runs | None = None
+    """`javascript` judges the calls in a program that the client runs, and `opaque` does not."""
     principals: list[Name] | None = None
+    """Only these clients may use the tool."""
     arguments: dict[FieldPath, Constraint] = {}
+    """The constraints on each argument."""
     max_calls: Count | None = None
+    """The most calls in a run, for each tool that the entry covers."""
     cost_usd: Amount | None = None
+    """What each call adds to cost budgets."""
     once: bool = False
+    """`true` denies an identical call in the same run, ignoring key order, nulls and `1.0` for `1`."""
     labels: list[Name] = []
+    """The tool's results mark the conversation with these."""
     vouches: dict[values.Kind, values.ResultFields] = {}
+    """For each kind of source, the fields of the JSON result that give it. `.` is the whole result."""
     after: dict[Name, Literal["deny", "hold"] | After] = {}
+    """For each label, what a call gets once the conversation has it: `deny`, `hold`, or `{unless: CONSTRAINTS, else:
+    deny}`. `else` defaults to `hold`."""
     approval: Literal["required"] | Approval | Annotated[list[Approval], Field(min_length=1)] | None = None
+    """`required` holds every call, and `{unless: CONSTRAINTS}` those that fail one. A list gives tiers, with
+    `approvers` and `count`."""
     approvers: list[Name] = []
+    """Only these names, or `group:NAME`, may decide its holds."""
     mask: list[FieldPath] = []
+    """These arguments are logged as a keyed digest."""
     redact: list[FieldPath] = []
+    """These fields are removed from its results."""
     redact_credentials: bool | None = None
+    """This overrides `results.redact_credentials` for the tool."""
     allow_markers: bool = False
+    """`true` lets a write carry a redaction marker. Use it for a tool that only passes text on."""
     sha256: values.Pins | None = None
+    """This pins the definition to the `definition_sha256` of its `tool.reviewed` event. During a rollout, list both
+    hashes."""
     network: values.Network | None = None
+    """The hosts that a hosted tool may reach."""
     containers: list[values.Glob] | None = None
+    """Ids or globs of the existing containers that the tool may use."""
     skills: list[values.Glob] | None = None
+    """Names or globs of the skills that the tool may load. By default it gets none."""
 
     @model_validator(mode="after")
     def _effect_stated(self) -> Self:
@@ -285,20 +332,30 @@ class McpServer(Section):
 
 class Programs(Section):
     enabled: bool = True
+    """`false` removes `programmatic_tool_calling`, which otherwise needs no entry, and every programmatic caller."""
     require_output_schema: bool = False
+    """`true` closes functions with no `output_schema` to programs."""
     max_size: Size | None = None
+    """A program with a larger source is denied."""
     forbid: list[Literal["computed_access", "calls_in_loops", "unbounded_loops", "dynamic_code"]] = []
+    """A program is denied if it has any of these: `dynamic_code`, `computed_access`, `unbounded_loops`,
+    `calls_in_loops`."""
     hosts: values.Hosts | None = None
+    """A program is denied if it has a URL on another host, or a computed one."""
     listed_tools_only: bool = False
+    """`true` denies a program that names a tool which is closed to programs."""
 
 
 class Results(Section):
     redact_credentials: bool = False
+    """`true` redacts credentials in every result."""
 
 
 class Requests(Section):
     models: list[values.Glob] | None = None
+    """Names or globs of the allowed models, also as a router's fallback or a hosted tool's `model`."""
     store: bool = True
+    """`false` refuses requests that store."""
 
 
 class DeniedRounds(Section):
@@ -330,15 +387,26 @@ class Budgets(Section):
 
 class Limit(Section):
     tools: Annotated[list[values.ToolKey], Field(min_length=1)] | None = None
+    """Names or globs of the tools that `calls` and `sum` count. The default is all."""
     principals: Annotated[list[Name], Field(min_length=1)] | None = None
+    """The clients that the limit applies to. The default is all."""
     per: list[values.KeyPart]
+    """What has its own count: any of `principal`, `tenant`, `user`, `conversation`, `tool` and `arguments.NAME`, or
+    `[]` for one count. Add `tenant` beside ids that tenants may share."""
     window: values.SlidingWindow
+    """The sliding window, from `1s` to `366d`."""
     calls: Count | None = None
+    """The most released calls."""
     sum: dict[FieldPath, Amount] = {}
+    """The largest total of each named argument. Negative values count as 0."""
     requests: Annotated[Count, Field(ge=1)] | None = None
+    """The most requests that run a model. Past it, they get 429 with `Retry-After`."""
     tokens: Annotated[Count, Field(ge=1)] | None = None
+    """The most input and output tokens. Past it, requests get 429 too."""
     cost_usd: Amount | None = None
+    """The most cost of every kind. Past it, requests get 403."""
     over: Literal["deny", "hold"] = "deny"
+    """`hold` holds a call past `calls` or `sum`. It keeps its share until it is decided."""
 
     @model_validator(mode="after")
     def _counts_something(self) -> Self:
@@ -362,13 +430,18 @@ class ModelPrice(Section):
 
 class Approvals(Section):
     timeout: Duration = 300.0
+    """How long a hold waits, as seconds or a duration such as `5m`."""
     background_timeout: Duration | None = None
+    """How long a hold on a background response waits. It defaults to `timeout`."""
     max_open: Annotated[Count, Field(ge=1)] = 100
+    """How many holds one client may have open."""
 
 
 class Identity(Section):
     user: list[values.Place] = ["safety_identifier", "user", "metadata.user_id"]
+    """Where a request names its user."""
     tenant: list[values.Place] = []
+    """Where a request names its tenant."""
     conversation: list[values.Place] = [
         "conversation",
         "header.session-id",
@@ -376,11 +449,14 @@ class Identity(Section):
         "header.thread-id",
         "header.x-claude-code-session-id",
     ]
+    """Where a request names its conversation."""
     required: list[Literal["user", "tenant", "conversation"]] = []
+    """Which of `user`, `tenant` and `conversation` a request must give."""
 
 
 class History(Section):
     unknown: Literal["labelled", "trusted"] = "labelled"
+    """History that the gateway has no record of gets every label. `trusted` gives it none."""
 
 
 _Entries = Annotated[list[Entry], Field(min_length=1), AfterValidator(variants.in_order)]
@@ -389,7 +465,10 @@ Tools = Annotated[dict[str, Entry], ValidateAs(dict[values.ToolKey, Entry | _Ent
 
 class Spec(Section):
     version: Literal[1]
+    """This must be `1`."""
     tool_list: Literal["narrow", "reject"] = "narrow"
+    """`narrow` cuts a request's tools, callers, hosts and skills down to the policy. `reject` refuses such a
+    request."""
     tools: Tools = {}
     programs: Programs = Programs()
     results: Results = Results()
@@ -397,9 +476,13 @@ class Spec(Section):
     identity: Identity = Identity()
     history: History = History()
     max_denied_rounds: DeniedRounds = DeniedRounds()
+    """How many responses may hold a denial before a stop: 25 for a `program`, and 3 `direct` since the last released
+    call."""
     budgets: Budgets = Budgets()
     limits: dict[values.LimitName, Limit] = {}
     prices: dict[Name, ModelPrice] = {}
+    """By model, USD per million tokens: `input`, `output`, and `cached_input` and `cache_write`, which default to
+    `input`."""
     approvals: Approvals = Approvals()
     mcp_servers: dict[values.Label, McpServer] = {}
 

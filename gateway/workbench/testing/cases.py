@@ -21,8 +21,11 @@ HeaderValue = Annotated[str, Field(pattern=r"^[ -~]*$")]
 
 class Decision(Section):
     verdict: Verdict | None = None
+    """A call's first verdict, or that on a program's source. It is `stop` if a request was refused."""
     code: Name | None = None
+    """The verdict's code."""
     message: Name | None = None
+    """Part of the verdict's reason."""
 
     @model_validator(mode="after")
     def _expects_something(self) -> Self:
@@ -38,9 +41,14 @@ class ExpectedResult(Decision):
 
 class ExpectedCall(Decision):
     rule: Name | None = None
+    """One of the audit event's `rules`."""
     then: Verdict | Decision | None = None
+    """The verdict after a hold, or `{verdict, code, message}`."""
     would: Verdict | None = None
+    """The verdict of a tool or rule that only observes."""
     result: Verdict | ExpectedResult | None = None
+    """The verdict on the result, or `{verdict, code, message, contains, lacks}`. The last two test what went
+    upstream."""
 
 
 class ListedCall(ExpectedCall):
@@ -50,9 +58,14 @@ class ListedCall(ExpectedCall):
 
 class Expected(ExpectedCall):
     calls: list[Verdict | ListedCall] | None = None
+    """All of a program's calls in order, each a verdict, or these keys with `tool` and `times`. By default, all must be
+    allowed."""
     output: Name | None = None
+    """Part of what the program printed."""
     status: Literal["completed", "incomplete"] | None = None
+    """`completed`, the default, or `incomplete` if it threw."""
     labels: list[Name] | None = None
+    """The conversation's final labels, but for those from doubt."""
 
 
 class Canned(Section):
@@ -82,20 +95,38 @@ class Setting(Section):
     """A file gives these for all its cases, and a case may give its own."""
 
     tools: Name | list[dict[str, Any]] | None = None
+    """What the application declares: a list, or a JSON file relative to this one. Give it to test schemas, pins,
+    addresses or computed tool names."""
     mcp_servers: dict[Name, dict[Name, McpTool]] = {}
+    """Each server's own list, as `{SERVER: {TOOL: {description, input_schema, read_only}}}`."""
     principal: Name = "test"
+    """The client's name."""
     user: HeaderValue | StrictInt | None = None
+    """The user who asks."""
     tenant: HeaderValue | StrictInt | None = None
+    """The tenant who asks."""
     model: Name | None = None
+    """The default is the first plain name in `requests.models`, else `gpt-5.6-sol`."""
     metadata: dict[str, str] = {}
+    """The request's metadata."""
     request: dict[str, Any] = {}
+    """The request's other fields, such as `instructions`. `store` defaults to false."""
     headers: dict[HeaderName, HeaderValue] = {}
+    """The request's headers."""
     labels: list[Name] = []
+    """The labels that an earlier turn gave."""
     prompt: Name | None = None
+    """What the user wrote."""
     history: Literal["whole", "summarised", "unknown"] = "whole"
+    """`summarised` leaves out the turn that gave `labels`. `unknown` starts with an answer that the gateway has
+    no record of."""
     results: dict[Name, Any] | list[Canned] = {}
+    """What tools answer: `{TOOL: RESULT}`, or a list of `{tool, when, result}`, where the first `when` that equals the
+    arguments applies. Text is sent as it stands."""
     holds: Literal["approve", "reject", "expire"] = "approve"
+    """What becomes of a hold: `approve`, `reject` or `expire`."""
     approver: Person | Annotated[list[Person], Field(min_length=1)] | None = None
+    """Who decides: `{name, groups}`, or a list. The default is whoever the policy needs."""
 
     @field_validator("request")
     @classmethod
@@ -113,8 +144,11 @@ class Setting(Section):
 
 class _Made(Section):
     arguments: dict[str, Any] | str = {}
+    """The call's arguments, or a custom tool's text."""
     caller: Literal["direct", "programmatic"] = "direct"
+    """With `programmatic`, a one-line program makes the call."""
     result: Any = {}
+    """What the application answers."""
 
 
 class Call(_Made):
@@ -140,12 +174,20 @@ class Earlier(_Made):
 
 class Case(Setting, _Made):
     name: Name
+    """A name that is unique in its file."""
     earlier: list[Earlier] = []
+    """Turns that use up a limit, each a call or a plain request, with `times`, `principal`, `user`, `tenant` and
+    `metadata`."""
     before: list[Call] = []
+    """Calls made earlier in the run. Their holds are approved, and a denial fails the case."""
     call: Name | None = None
+    """The tool to call, as the policy names it."""
     program: Name | None = None
+    """JavaScript to run in place of `call`."""
     python: Name | None = None
+    """The source that rules read in place of `program`. It is never run, and moves the case to the Messages API."""
     expect: Verdict | Expected
+    """`allow`, `hold`, `deny`, `stop`, or a mapping of expectations."""
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:

@@ -117,7 +117,9 @@ def test_the_case_of_every_letter(folder, engine, expression):
 
 
 def test_every_listed_builtin_has_an_expression():
-    section = (needs.ROOT / "docs/rego.md").read_text().partition("| Kind | Builtins")[2].partition("\n\n")[0]
+    section = (
+        (needs.ROOT / "docs/reference/rego.md").read_text().partition("these builtins:\n\n")[2].partition("\n\n")[0]
+    )
     listed = set(re.findall(r"`([\w.*]+)`", section)) - {"subset"}
     listed |= {builtin.name for builtin in table.REDIRECTED if builtin.name[0].isalpha()}
     called = re.findall(r"([\w.]+)\(", " ".join(NAMES))

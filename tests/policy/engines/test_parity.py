@@ -20,7 +20,7 @@ from tests.support.opa import Opa, opa_on_path, write_folder
 
 pytestmark = pytest.mark.usefixtures(opa_on_path.__name__)
 
-REFERENCE = re.search(r"```yaml\n(.*?)```", (ROOT / "docs/policy.md").read_text(), re.DOTALL)[1]
+BROAD = (ROOT / "tests/policy/engines/broad_policy.yaml").read_text()
 EXAMPLES = sorted(path.parent for path in ROOT.glob("policies/examples/*/policy.y*ml"))
 ODD = [None, True, False, "", "é\n\0", "\U0001f600", 0, -1, Decimal("1.0"), 2**64 + 1, Decimal("1e-40"), [], {}]
 TEXTS = ["2025-01", "https://example.com/a", "https://other.test", "/srv/reports/a", "../a", "git status", "a; rm b"]
@@ -117,7 +117,7 @@ async def answers(policy, facts, tools, running, calls, results):
 
 @pytest.mark.parametrize("folder", [None, *EXAMPLES], ids=lambda folder: folder.name if folder else "standard")
 def test_equal_verdicts(folder, opa, tmp_path):
-    folder = folder or write_folder(tmp_path, {"policy.yaml": REFERENCE})
+    folder = folder or write_folder(tmp_path, {"policy.yaml": BROAD})
     embedded, served = load_policy(folder), load_policy(folder, opa)
     assert (embedded.revision, embedded.limits) == (served.revision, served.limits)
     traffic, verdicts = Traffic(embedded), set()

@@ -11,7 +11,6 @@ from gateway.policy.language.globs import Keys
 from gateway.policy.language.spec import Budget, Entry
 from gateway.policy.policy import load_policy
 from tests.policy.cases import call, decide, outcome
-from tests.support.needs import ROOT
 
 
 def entry(text, key="t"):
@@ -223,8 +222,3 @@ def test_durations_and_sizes(key, text, expected):
 )
 def test_only_globs_that_can_meet_are_tied(first, second, tied):
     assert (Keys({first: Entry(), second: Entry()}).tie() is not None) is tied
-
-
-def test_the_reference_page_loads(load):
-    sample = re.search(r"```yaml\nversion: 1\n(.*?)```", (ROOT / "docs/policy.md").read_text(), re.DOTALL)[1]
-    assert outcome(decide(load(sample), call("read_file", {"path": "/srv/reports/q1.csv"}))) == "allow"

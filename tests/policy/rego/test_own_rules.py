@@ -194,7 +194,7 @@ def test_every_input_fits_its_published_schema(policy):
 
 
 def test_the_example_in_the_docs(tmp_path):
-    rule, data = re.findall(r"```(?:rego|yaml)\n(.*?)```", (ROOT / "docs/rego.md").read_text(), re.DOTALL)
+    rule, data = re.findall(r"```(?:rego|yaml)\n(.*?)```", (ROOT / "docs/reference/rego.md").read_text(), re.DOTALL)
     listed = "version: 1\ntools: {get_sales: {callers: [programmatic], effect: read}}"
     policy = load_policy(write_folder(tmp_path, {"policy.yaml": listed, "own.rego": rule, "data.yaml": data}))
     calls = [call("get_sales", {"region": region}, "programmatic", program()) for region in ("north", "south")]
