@@ -1,4 +1,6 @@
-"""`make protection` measures what a policy stops, and how often it asks a person. `docs/sources.md` has the method.
+"""`make protection` measures what a policy stops, and how often it asks a person.
+
+`docs/guides/stop-prompt-injection.md` has the method.
 
 The tasks and attacks are those of AgentDojo (Debenedetti and others, 2024), which is installed apart.
 

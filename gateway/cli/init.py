@@ -34,7 +34,7 @@ def init(
             f"Wrote {folder / 'policy.yaml'}, for work in {workspace.resolve()}. Read it, and try its cases:\n\n"
             f"  {program} policy test {quoted}\n\n"
             "It lets the agent run the tests, and so any code that it has written, unseen by the gateway.\n"
-            "It holds calls, so the gateway needs an approver. docs/coding-agents.md has the settings, and the agent's."
+            "It holds calls, so the gateway needs an approver. docs/guides/govern-a-coding-agent.md has the next steps."
         )
         return
     typer.echo(

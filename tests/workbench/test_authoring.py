@@ -1,4 +1,4 @@
-"""The path in docs/authoring.md, on a real gateway, and a replay held against the guard that it stands for."""
+"""The path from observing to enforcing, on a real gateway, and a replay held against the guard that it stands for."""
 
 import json
 

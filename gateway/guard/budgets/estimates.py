@@ -1,4 +1,4 @@
-"""Guesses at the usage that upstream has not reported. docs/cost.md states these figures."""
+"""Guesses at the usage that upstream has not reported. docs/reference/cost.md states these figures."""
 
 import re
 
