@@ -19,7 +19,7 @@ def blocks() -> dict[str, str]:
         "policy-matchers": bullets(_keys(Constraint)),
         "policy-limit-keys": bullets(_keys(Limit)),
         "policy-identity-keys": bullets(_keys(Identity)),
-        "case-keys": bullets(_keys(Case, Setting.model_fields)),
+        "case-keys": bullets(sorted(_keys(Case, Setting.model_fields))),
         "case-settings": bullets(_keys(Setting)),
         "case-expectations": bullets(_keys(Expected)),
         "rego-input": bullets(_input()),
