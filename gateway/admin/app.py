@@ -37,6 +37,7 @@ def api_routes(gate: Gate, store: Store, guard: Guard, overview: Overview) -> li
 
 
 def admin_app(gate: Gate, store: Store, guard: Guard, metrics: Metrics, readiness: Readiness) -> ASGIApp:
+    store = store.for_queries()
     overview = Overview(gate, store, readiness)
     routes = [
         *health_routes(readiness, metrics),

@@ -32,6 +32,11 @@ _FORM = (
 """Filled in twice: for a commit, and then for each of its events."""
 
 
+def text_of(event: Event) -> bytes:
+    """Returns the fields of an event's line that do not depend on its place in a chain."""
+    return _render(None, "info", event.written())[1:-1]
+
+
 class Link(NamedTuple):
     """Where an instance's chain has got to."""
 
@@ -45,15 +50,17 @@ class Chain:
         self._keys = keys
 
     def extend(self, last: Link, events: Iterable[Event], now: float) -> tuple[list[bytes], Link]:
+        return self.link(last, map(text_of, events), now)
+
+    def link(self, last: Link, texts: Iterable[bytes], now: float) -> tuple[list[bytes], Link]:
         """`mac` is the last field, and covers the line as it reads without that field."""
         time = datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
         shared = SCHEMA_VERSION, time.encode(), serialise(self.instance).replace(b"%", b"%%"), self._keys.id.encode()
         form = _FORM % shared
         lines, sequence, mac = [], last.sequence, last.mac.encode()
-        for event in events:
+        for text in texts:
             sequence += 1
-            own = _render(None, "info", event.written())
-            line = form % (random.getrandbits(128), own[1:-1], sequence, mac)
+            line = form % (random.getrandbits(128), text, sequence, mac)
             mac = self._keys.mac(line).encode()
             lines.append(b'%s,"mac":"%s"}\n' % (line[:-1], mac))
         return lines, Link(sequence, mac.decode())

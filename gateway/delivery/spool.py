@@ -1,6 +1,6 @@
 """The outbox's rows, and each sink's cursor on them.
 
-A row holds the lines of one commit, under the sequence of the last. An instance's rows leave only from the old end, so
+A row holds lines of one commit, under the sequence of the last. An instance's rows leave only from the old end, so
 they have no holes, and `position`, the bytes that the instance wrote before a row, gives any size by subtraction.
 """
 

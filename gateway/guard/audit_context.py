@@ -65,6 +65,7 @@ class AuditContext:
         self, tx: Transaction, event: Event, program: ProgramRecord | None = None, because: Sequence[Finding] = ()
     ) -> None:
         """`because` is the findings behind the event's verdict, the deciding one first."""
+        tx.give_way()
         if because and self.policy and isinstance(event, Explained):
             tool, logged = getattr(event, "tool", ""), getattr(event, "arguments", None) or ""
             event.places, event.remedies = causes.told(self.policy, because, self.principal or "", tool, logged)

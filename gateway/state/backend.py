@@ -11,8 +11,8 @@ class Failure(Exception):
 
 
 class Access(NamedTuple):
-    kind: Literal["exclusive", "scoped", "apart", "read"]
-    """An exclusive transaction runs beside no scoped one. The other two kinds wait for neither."""
+    kind: Literal["exclusive", "scoped", "apart", "read", "long read"]
+    """An exclusive transaction runs beside no scoped one. The rest wait for neither, and long reads take turns."""
     names: tuple[str, ...] = ()
     """Transactions that share a name run one at a time."""
 
@@ -25,8 +25,14 @@ class Connection(Protocol):
     def write(self, sql: str, parameters: Sequence[object] = ()) -> None:
         """Costs no round trip: it goes with the next `execute`, or with the commit."""
 
+    def insert(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        """As `write`, for each of these rows. The statement ends its `VALUES` with one row of parameters."""
+
     def lock(self, names: Collection[str]) -> None:
         """Until the transaction ends."""
+
+    def give_way(self) -> None:
+        """Lets other requests go on, if the transaction has run for a while. It keeps its locks."""
 
 
 class Backend(Protocol):

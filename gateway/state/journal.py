@@ -1,7 +1,7 @@
 """The console's copy of the audit events about requests, by conversation. It is kept only if there is a console.
 
-A transaction adds one sealed row. Its `words` are what a search reads: a line for who asked, and one for each event.
-Every name and id in them is a keyed digest.
+A transaction adds a sealed row, or several if it has many events. A row's `words` are what a search reads: a line for
+who asked, and one for each event. Every name and id in them is a keyed digest.
 """
 
 from collections.abc import Iterable, Sequence
@@ -14,7 +14,7 @@ from gateway.audit.keys import Keys
 from gateway.model.askers import Asker
 from gateway.model.items import Json
 from gateway.state.records import Record, new_id
-from gateway.state.transaction import Transaction
+from gateway.state.transaction import PIECE, Transaction
 
 NONE = "-"
 """In an event's line, for no verdict or no code."""
@@ -25,7 +25,7 @@ _encode = msgspec.json.Encoder().encode
 
 
 class Entry(Record, kw_only=True):
-    """The events of one transaction and one run."""
+    """Events of one transaction and one run."""
 
     table = "journal"
     sealed = True
@@ -40,16 +40,17 @@ def write(tx: Transaction, keys: Keys) -> None:
     """Stores what the transaction has gathered in `tx.journal`."""
     key = word_keys(tx)[0]
     programs = {step.events[0].program_id: step.program for step in tx.steps.values()}
-    for (asker, *_), events in tx.journal.items():
-        entry = Entry(id=new_id("entry"), time=tx.now, events=events, programs=programs)
+    rows = []
+    for (asker, _), all_events in tx.journal.items():
         tenant = asker.tenant and word(key, "tenant", asker.tenant)
-        tx.write(
-            "INSERT INTO journal (id, record, used_at, conversation, tenant, words) VALUES (?, ?, ?, ?, ?, ?)",
-            [
-                *(entry.id, keys.seal(_encode(entry), entry.id.encode()), tx.now),
-                *(events[0].conversation_key, tenant, _words(key, asker, events)),
-            ],
-        )
+        for start in tx.paced(range(0, len(all_events), PIECE)):
+            events = all_events[start : start + PIECE]
+            named = {getattr(event, "program_id", "") for event in events}
+            own = {call_id: programs[call_id] for call_id in named if call_id in programs}
+            entry = Entry(id=new_id("entry"), time=tx.now, events=events, programs=own)
+            sealed = keys.seal(_encode(entry), entry.id.encode())
+            rows.append([entry.id, sealed, tx.now, events[0].conversation_key, tenant, _words(key, asker, events)])
+    tx.insert("INSERT INTO journal (id, record, used_at, conversation, tenant, words) VALUES (?, ?, ?, ?, ?, ?)", rows)
 
 
 def word_keys(tx: Transaction) -> list[bytes]:

@@ -10,7 +10,7 @@ from typing import Self, TypeVar
 import structlog
 from pydantic import SecretStr
 
-from gateway.audit.chain import Chain, Link
+from gateway.audit.chain import Chain, Link, text_of
 from gateway.audit.events import Event
 from gateway.audit.keys import Keys
 from gateway.model.errors import ConfigError, Unavailable
@@ -18,13 +18,14 @@ from gateway.state import journal, totals
 from gateway.state.backend import Access, Backend, Connection, Failure
 from gateway.state.backlog import Backlog
 from gateway.state.peers import Peers
-from gateway.state.sqlite import Sqlite
+from gateway.state.sqlite.backend import Sqlite
 from gateway.state.transaction import Transaction
 
 T = TypeVar("T")
 
-_READ = Access("read")
 _LARGE_PROBE = 256 * 1024
+_ROW_EVENTS = 64
+"""In one row of the outbox, so that a sink's batch is read without all the rest of a large commit."""
 
 log = structlog.get_logger()
 
@@ -41,9 +42,12 @@ class Store:
         self.peers = Peers()
         self._keys = keys
         self._access = Access("exclusive")
+        self._reading = Access("read")
         self._principals: Callable[[Transaction], Collection[str]] | None = None
-        self._backend: Backend = Sqlite(state) if isinstance(state, Path) else _postgres(state)
-        if lease is not None:
+        self._backend: Backend = (
+            Sqlite(state, serving=lease is not None) if isinstance(state, Path) else _postgres(state)
+        )
+        if lease is not None and isinstance(state, SecretStr):
             try:
                 self._join(state, lease)
             except ConfigError:
@@ -61,6 +65,12 @@ class Store:
     def apart(self, *names: str) -> Self:
         """For transactions that load no record. They wait only for others with one of these names."""
         return self._view(Access("apart", names))
+
+    def for_queries(self) -> Self:
+        """For reads that may take long, such as the console's. They run one at a time, and no request waits for one."""
+        view = copy(self)
+        view._reading = Access("long read")
+        return view
 
     async def run(self, work: Callable[[Transaction], T], *, chain: str | None = None) -> T:
         """Run `work` in one transaction, which commits whole or not at all. It may run on another thread.
@@ -87,8 +97,10 @@ class Store:
         return await self._transact(body, self._access)
 
     async def read(self, work: Callable[[Transaction], T]) -> T:
-        """`work` sees one moment and takes no lock. Nothing that it loads is saved."""
-        return await self._transact(lambda link: (work(Transaction(link, self._keys, time.time())), (), 0), _READ)
+        """`work` sees one moment and takes no lock, so it cannot give way. Nothing that it loads is saved."""
+        return await self._transact(
+            lambda connection: (work(Transaction(connection, self._keys, time.time())), (), 0), self._reading
+        )
 
     async def probe(self) -> None:
         """Commit a write that leaves nothing behind. Raises `Unavailable`, as a request's commit would.
@@ -110,18 +122,13 @@ class Store:
         self._backend.close()
         self.peers.close()
 
-    def _join(self, state: Path | SecretStr, lease: float) -> None:
-        if isinstance(self._backend, Sqlite):
-            self._backend.monopolise()
-        elif isinstance(state, SecretStr):
-            from gateway.state.postgres.fleet import Fleet
+    def _join(self, url: SecretStr, lease: float) -> None:
+        from gateway.state.postgres.fleet import Fleet
 
-            self.peers = Fleet(state.get_secret_value(), self._keys, self.instance, lease, self.apart().run)
-            self.listeners.append(self.peers.note)
+        self.peers = Fleet(url.get_secret_value(), self._keys, self.instance, lease, self.apart().run)
+        self.listeners.append(self.peers.note)
 
     def _view(self, access: Access, principals: Callable[[Transaction], Collection[str]] | None = None) -> Self:
-        if isinstance(self._backend, Sqlite):
-            return self
         view = copy(self)
         view._access, view._principals = access, principals
         return view
@@ -145,21 +152,23 @@ class Store:
 
     def _post(self, tx: Transaction, chain: Chain) -> int:
         """Returns the bytes that it added to the outbox."""
+        texts = [text_of(event) for event in tx.paced(tx.events)]
         tx.lock_chain(chain.instance)
-        rows = tx.execute("SELECT sequence, mac, written FROM chains WHERE instance = ?", [chain.instance])
-        sequence, mac, position = rows[0] if rows else (*Link(), 0)
-        lines, last = chain.extend(Link(sequence, mac), tx.events, tx.now)
-        data = b"".join(lines)
+        found = tx.execute("SELECT sequence, mac, written FROM chains WHERE instance = ?", [chain.instance])
+        sequence, mac, first = found[0] if found else (*Link(), 0)
+        last, position = Link(sequence, mac), first
+        for start in tx.paced(range(0, len(texts), _ROW_EVENTS)):
+            lines, last = chain.link(last, texts[start : start + _ROW_EVENTS], tx.now)
+            data = b"".join(lines)
+            row = [chain.instance, last.sequence, len(lines), position, tx.now, data]
+            tx.write("INSERT INTO outbox VALUES (?, ?, ?, ?, ?, ?)", row)
+            position += len(data)
         tx.write(
             "INSERT INTO chains VALUES (?, ?, ?, ?, ?) ON CONFLICT (instance) DO UPDATE SET "
             "sequence = excluded.sequence, mac = excluded.mac, written = excluded.written, used_at = excluded.used_at",
-            [chain.instance, *last, position + len(data), tx.now],
+            [chain.instance, *last, position, tx.now],
         )
-        tx.write(
-            "INSERT INTO outbox VALUES (?, ?, ?, ?, ?, ?)",
-            [chain.instance, last.sequence, len(lines), position, tx.now, data],
-        )
-        return len(data)
+        return int(position - first)
 
 
 def _postgres(url: SecretStr) -> Backend:

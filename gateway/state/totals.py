@@ -24,16 +24,14 @@ def add(tx: Transaction, groups: Iterable[tuple[str | None, Sequence[Event]]]) -
     rows: defaultdict[tuple[str, str, str, str, str, int], float] = defaultdict(float)
     for tenant, events in groups:
         digest = _digests(tx, tenant)[0] if tenant else ""
-        for event in events:
+        for event in tx.paced(events):
             whose = digest, event.principal or ""
             for figure, amount in figures.amounts(event).items():
                 rows[*whose, figure, "", "", 1] += amount
             if found := figures.denial(event):
                 rows[*whose, DENIALS, found.code.replace("\0", ""), found.subject, int(found.enforced)] += 1
     # In one order, so that no two transactions can deadlock.
-    for key, amount in sorted(rows.items()):
-        if amount:
-            tx.write(_ADD, [int(tx.now // HOUR), *key, amount])
+    tx.insert(_ADD, [[int(tx.now // HOUR), *key, amount] for key, amount in sorted(rows.items()) if amount])
 
 
 def summed(tx: Transaction, by: str, since: float, tenants: Collection[str] | None) -> list[Any]:

@@ -1,7 +1,9 @@
 """One transaction's view of the store: records in, records and events out."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 from typing import Any, TypeVar, cast
 
 import msgspec
@@ -14,11 +16,14 @@ from gateway.state.backend import Connection
 from gateway.state.records import Record, Step, new_id
 
 R = TypeVar("R", bound=Record)
+T = TypeVar("T")
 
 _REFRESH_AFTER = 3600.0
 """A record that is only read has its expiry put off this often, so that a replay seldom writes."""
-_MOST_PARAMETERS = 10_000
+_MOST_PARAMETERS = 1000
 _MOST_SCANS = 100
+PIECE = 50
+"""The most events in one of the console's rows. SQLite reads a whole record to compare its key with another."""
 
 _encode = msgspec.json.Encoder().encode
 log = structlog.get_logger()
@@ -39,6 +44,8 @@ class Transaction:
         self._changed: dict[str, Record] = {}
         self._fresh: dict[str, bytes] = {}
         """As they were loaded, for those that need no saving unless they change."""
+        self._deleted: dict[str, str] = {}
+        """The table of each."""
         self.steps: dict[str, Step] = {}
         self._has_limits = False
 
@@ -48,6 +55,19 @@ class Transaction:
     def write(self, sql: str, parameters: Sequence[object] = ()) -> None:
         """As `execute`, but with no round trip of its own."""
         self._connection.write(sql, parameters)
+
+    def insert(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        self._connection.insert(sql, rows)
+
+    def give_way(self) -> None:
+        """Lets other requests go on, if this has run for a while. Loading or adding a record does so too."""
+        self._connection.give_way()
+
+    def paced(self, items: Iterable[T]) -> Iterator[T]:
+        """Gives way between the items."""
+        for item in items:
+            self.give_way()
+            yield item
 
     def lock_chain(self, instance: str) -> None:
         self._connection.lock([f"chain {instance}"])
@@ -64,6 +84,7 @@ class Transaction:
 
     def get(self, kind: type[R], id: str) -> R | None:
         if id in self._loaded:
+            self.give_way()
             return cast(R, self._loaded[id])
         return next(iter(self.select(kind, "id = ?", [id])), None)
 
@@ -97,7 +118,10 @@ class Transaction:
         for id, data, used_at in self.execute(
             f"SELECT id, record, used_at FROM {kind.table} WHERE {where}", parameters
         ):
+            self.give_way()
             if id not in self._loaded:
+                if id in self._deleted:
+                    continue
                 if kind.sealed and (data := self._keys.unseal(data, id.encode())) is None:
                     log.warning("a stored record was sealed with a key that is no longer in the secret", id=id)
                     continue
@@ -114,11 +138,12 @@ class Transaction:
         return self.add(self.get(type(known), known.id) or known)
 
     def add(self, record: R) -> R:
+        self.give_way()
         self._loaded[record.id] = self._changed[record.id] = record
         return record
 
     def add_step(self, program: str, event: Event) -> None:
-        if program not in self.steps:
+        if program not in self.steps or len(self.steps[program].events) == PIECE:
             self.steps[program] = self.add(Step(id=new_id("step"), program=program, time=self.now))
         self.steps[program].events.append(event)
 
@@ -126,23 +151,31 @@ class Transaction:
         self._loaded.pop(id, None)
         self._changed.pop(id, None)
         self._fresh.pop(id, None)
-        self.write(f"DELETE FROM {kind.table} WHERE id = ?", [id])
+        self._deleted[id] = kind.table
 
     def discard(self) -> None:
         """Save nothing of what has been loaded so far."""
         self._changed.clear()
 
     def save(self) -> None:
+        for id, table in self._deleted.items():
+            self.write(f"DELETE FROM {table} WHERE id = ?", [id])
+        for sql, rows in groupby(self._rows(), itemgetter(0)):
+            self.insert(sql, [row for _, row in rows])
+        self._changed.clear()
+        self._deleted.clear()
+
+    def _rows(self) -> Iterator[tuple[str, list[object]]]:
         # In one order, because two principals can write the same marks.
-        for _, record in sorted(self._changed.items()):
-            data = _encode(record)
-            if data == self._fresh.get(record.id):
+        for id in sorted(self._changed):
+            self.give_way()
+            data = _encode(record := self._changed[id])
+            if data == self._fresh.get(id):
                 continue
             if record.sealed:
-                data = self._keys.seal(data, record.id.encode())
+                data = self._keys.seal(data, id.encode())
             columns = record.columns()
-            self.write(_upsert(record.table, tuple(columns)), [record.id, data, self.now, *columns.values()])
-        self._changed.clear()
+            yield _upsert(record.table, tuple(columns)), [id, data, self.now, *columns.values()]
 
 
 @cache

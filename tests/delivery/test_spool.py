@@ -54,7 +54,7 @@ def test_an_idle_outbox_leaves_the_store_alone(deliver, file):
     delivery.commit("a")
     delivery.drain()
     statements = []
-    delivery.store._backend._connection.set_trace_callback(statements.append)
+    delivery.store._backend._shared.connection.set_trace_callback(statements.append)
     time.sleep(1.2)
     assert statements == []
 

@@ -85,7 +85,7 @@ class Postgres:
         """
         since = time.monotonic()
         async with AsyncExitStack() as place:
-            if access.names or access.kind == "exclusive":
+            if access.names or access.kind in ("exclusive", "long read"):
                 await place.enter_async_context(self._queues.setdefault(access, asyncio.Lock()))
             await place.enter_async_context(self._room)
             if self._unreachable_at > since or self._failed_at > since + _PATIENCE:

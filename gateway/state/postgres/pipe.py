@@ -17,12 +17,13 @@ from gateway.state.backend import Access
 from gateway.state.postgres.database import LIMITS, Session
 
 _EVERYTHING = "everything"
+_ROWS = 100
 
 
 @contextmanager
 def transaction(session: Session, access: Access) -> Iterator["Pipe"]:
     pipe = Pipe(session)
-    if access.kind == "read":
+    if access.kind in ("read", "long read"):
         pipe.write("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
     else:
         # Each statement must see what was committed while the transaction waited for its locks.
@@ -88,6 +89,14 @@ class Pipe:
                 cursor = [self._connection.execute(*statement) for statement in statements][-1]
         return cursor.fetchall() if cursor.rownumber is not None else []
 
+    def insert(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        for start in range(0, len(rows), _ROWS):
+            part = rows[start : start + _ROWS]
+            self.write(_with_rows(sql, len(part)), [value for row in part for value in row])
+
+    def give_way(self) -> None:
+        """The transaction has a thread of its own."""
+
     def lock(self, names: Collection[str]) -> None:
         for key in sorted(set(map(_key, names))):
             self.write("SELECT pg_advisory_xact_lock(?::bigint)", [key])
@@ -95,6 +104,11 @@ class Pipe:
 
 def _key(name: str) -> int:
     return int.from_bytes(sha256(ascii(name).encode()).digest()[:8]) >> 1
+
+
+@lru_cache(256)
+def _with_rows(sql: str, rows: int) -> str:
+    return re.sub(r"(?<=VALUES )\([?, ]+\)", lambda row: ", ".join([row[0]] * rows), sql)
 
 
 @lru_cache(256)
