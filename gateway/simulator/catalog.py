@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from gateway.simulator import mcp
+from gateway.simulator.checks import check_filled, check_one_of, check_shape, refuse_field
 from gateway.simulator.errors import Rejected
 from gateway.simulator.items import Item
 from gateway.simulator.kinds import TOOL_KINDS
 from gateway.simulator.script import McpTool
-from gateway.simulator.shapes import check_one_of, check_shape, refuse_empty, refuse_field
 
 _WITH_CALLERS = ("function", "custom", "mcp", "shell", "apply_patch", "code_interpreter")
 
@@ -70,7 +70,7 @@ class Catalog:
             return {f"{parent['name']}.{tool['name']}" if parent else tool["name"]: entry}
         if tool["type"] == "namespace":
             check_shape(tool, where, required={"name": str, "tools": list})
-            refuse_empty(tool["tools"], f"{where}.tools")
+            check_filled(tool["tools"], f"{where}.tools")
             children = (self._entries(each, f"{where}.tools[{n}]", found, tool) for n, each in enumerate(tool["tools"]))
             return {name: child for each in children for name, child in each.items()}
         if tool["type"] == "mcp":
@@ -120,6 +120,6 @@ def _check_callers(tool: Item, where: str) -> None:
     if tool["type"] not in _WITH_CALLERS:
         refuse_field(tool, where, "allowed_callers")
     if tool.get("allowed_callers") is not None:
-        refuse_empty(tool["allowed_callers"], f"{where}.allowed_callers")
+        check_filled(tool["allowed_callers"], f"{where}.allowed_callers")
         for caller in tool["allowed_callers"]:
             check_one_of(caller, f"{where}.allowed_callers", "direct", "programmatic")

@@ -5,12 +5,13 @@ from typing import Any
 
 from starlette.requests import Request
 
+from gateway.simulator.checks import check_filled, check_shape
 from gateway.simulator.errors import Rejected
 from gateway.simulator.history import check_ids
 from gateway.simulator.items import Item, new_id
-from gateway.simulator.rest.pages import page
+from gateway.simulator.pages import page
 from gateway.simulator.service import Service
-from gateway.simulator.shapes import check_shape, read_item, refuse_empty
+from gateway.simulator.shapes import read_item
 from gateway.simulator.store import Conversation, listed
 
 _ITEMS_PER_WRITE = 20
@@ -45,7 +46,7 @@ async def delete(service: Service, request: Request, body: None) -> Item:
 async def create_items(service: Service, request: Request, body: Any) -> Item:
     conversation = _conversation(service, request)
     check_shape(body, "", required={"items": list})
-    refuse_empty(body["items"], "items")
+    check_filled(body["items"], "items")
     new = _read_items(service, body["items"], conversation.items)
     conversation.items += new
     return page(map(listed, new), {"order": "asc"})

@@ -1,4 +1,4 @@
-"""Turns a handler into routes, at OpenAI's path and at Azure's two, and records each request."""
+"""Turns an API's handlers into routes, and records what each was asked and what it answered."""
 
 import json
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -16,37 +16,58 @@ from gateway.simulator.request import parse_body
 from gateway.simulator.service import Service
 
 ROOTS = ("/v1", "/openai/v1", "/openai")
+"""OpenAI's path, and Azure's two."""
 
 
 @dataclass(frozen=True)
-class Streamed:
-    reply: Item  # only recorded
-    frames: AsyncIterator[str]
+class HttpReply:
+    value: Item | None
+    status: int = 200
+    frames: AsyncIterator[str] | None = None  # sent in place of `value`, which is then only recorded
 
 
-Handler = Callable[[Service, Request, Any], Awaitable[Item | Streamed]]
+Handler = Callable[[Request, Any], Awaitable[Item | HttpReply]]
 
 
-def routes(service: Service, method: str, path: str, handler: Handler) -> list[Route]:
-    async def endpoint(request: Request) -> Response:
-        body = None
-        service.settle()
-        try:
-            if method == "POST" and (raw := await request.body()):
-                body = parse_body(raw, request.headers.get("content-encoding", "identity"))
-            admit(request)
-            answer = await handler(service, request, body)
-        except Rejected as error:
-            return refuse(service, request, error, body)
-        service.note(received(request, body, 200, answer.reply if isinstance(answer, Streamed) else answer))
-        if isinstance(answer, Streamed):
-            return StreamingResponse(answer.frames, media_type="text/event-stream", headers=_headers())
-        return _json(answer)
+@dataclass(frozen=True)
+class Router:
+    """An API's own check of a request's path and headers, and its own way to write a refusal."""
 
-    return [Route(root + path, endpoint, methods=[method]) for root in ROOTS]
+    service: Service
+    admit: Callable[[HTTPConnection], None]
+    envelope: Callable[[Rejected], Item] = lambda error: error.envelope
+    id_header: str = "x-request-id"
+
+    def route(self, method: str, path: str, handler: Handler) -> Route:
+        async def endpoint(request: Request) -> Response:
+            body = None
+            self.service.settle()
+            try:
+                if method == "POST" and (raw := await request.body()):
+                    body = parse_body(raw, request.headers.get("content-encoding", "identity"))
+                self.admit(request)
+                answer = await handler(request, body)
+            except Rejected as error:
+                return self.refuse(request, error, body)
+            return self._respond(request, body, answer if isinstance(answer, HttpReply) else HttpReply(answer))
+
+        return Route(path, endpoint, methods=[method])
+
+    def refuse(self, connection: HTTPConnection, error: Rejected, body: Any = None) -> Response:
+        return self._respond(connection, body, HttpReply(self.envelope(error), error.status))
+
+    def _respond(self, connection: HTTPConnection, body: Any, reply: HttpReply) -> Response:
+        self.service.note(received(connection, body, reply.status, reply.value or {}))
+        headers = {self.id_header: new_id("req")}
+        if reply.frames is not None:
+            return StreamingResponse(reply.frames, reply.status, headers, "text/event-stream")
+        if reply.value is None:
+            return Response(None, reply.status, headers)
+        # Not JSONResponse, which cannot encode the lone surrogates that a program may write.
+        return Response(json.dumps(reply.value, indent=2), reply.status, headers, "application/json")
 
 
-def admit(connection: HTTPConnection) -> None:
+def check_azure(connection: HTTPConnection) -> None:
     path = connection.url.path
     if not path.startswith("/openai/"):
         return
@@ -56,20 +77,6 @@ def admit(connection: HTTPConnection) -> None:
         raise Rejected("Access denied: send an 'api-key' header or a bearer token.", None, "401", 401)
 
 
-def refuse(service: Service, connection: HTTPConnection, error: Rejected, body: Any = None) -> Response:
-    service.note(received(connection, body, error.status, error.envelope))
-    return _json(error.envelope, error.status)
-
-
 def received(connection: HTTPConnection, body: Any, status: int, reply: Item, method: str | None = None) -> Received:
     method = method or connection.scope.get("method") or "GET"
     return Received(body, status, reply, dict(connection.headers), method, connection.url.path, connection.url.query)
-
-
-def _json(value: Item, status: int = 200) -> Response:
-    # Not JSONResponse, which cannot encode the lone surrogates that a program may write.
-    return Response(json.dumps(value, indent=2), status, _headers(), "application/json")
-
-
-def _headers() -> dict[str, str]:
-    return {"x-request-id": new_id("req")}

@@ -1,6 +1,8 @@
 """A request that the hosted API would refuse."""
 
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 class Rejected(Exception):
@@ -10,3 +12,9 @@ class Rejected(Exception):
         self.envelope: dict[str, Any] = {
             "error": {"message": message, "type": "invalid_request_error", "param": param, "code": code}
         }
+
+
+def find(held: dict[str, T], key: str, noun: str) -> T:
+    if key not in held:
+        raise Rejected(f"No {noun} found with id '{key}'.", None, "not_found", 404)
+    return held[key]

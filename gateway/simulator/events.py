@@ -1,16 +1,17 @@
 """A finished response, retold as the stream that the hosted API would have sent."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 
 from gateway.simulator import item_events
 from gateway.simulator.item_events import Event
 from gateway.simulator.items import Item
 
 
-def frames(response: Item) -> Iterator[str]:
+async def frames(response: Item) -> AsyncIterator[str]:
     events = [*opening(response), *of_items(response["output"]), closing(response)]
-    return (frame(numbered(event, number)) for number, event in enumerate(events))
+    for number, event in enumerate(events):
+        yield frame(numbered(event, number))
 
 
 def unfinished(response: Item, status: str) -> Item:

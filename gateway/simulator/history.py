@@ -6,8 +6,7 @@ from gateway.simulator import items
 from gateway.simulator.errors import Rejected
 from gateway.simulator.items import Item
 from gateway.simulator.kinds import kind_of_call
-from gateway.simulator.pairing import Answered as Answered
-from gateway.simulator.pairing import Pairing
+from gateway.simulator.pairing import Answered, Pairing
 from gateway.simulator.seals import unseal
 from gateway.simulator.tools import Toolbox
 

@@ -14,7 +14,7 @@ _CANNED: dict[str, Item] = {
 }
 
 
-class Host:
+class HostedTools:
     def __init__(self, script: Script, toolbox: Toolbox) -> None:
         self._script = script
         self._toolbox = toolbox

@@ -2,17 +2,21 @@
 
 from collections.abc import Callable
 
-from gateway.simulator.hosted import Host
+from gateway.simulator.hosted import HostedTools
 from gateway.simulator.items import Call, Item
 from gateway.simulator.pairing import output_text
 from gateway.simulator.replay import Replay
 
 
 class Issuer:
-    """Acts for one program, or for a turn's direct calls. With no `host`, every call is left waiting."""
+    """Acts for one program, or for a turn's direct calls. With no `host`, a hosted call is left waiting too."""
 
     def __init__(
-        self, replay: Replay, host: Host | None, write: Callable[[list[Item]], None], program_id: str | None = None
+        self,
+        replay: Replay,
+        host: HostedTools | None,
+        write: Callable[[list[Item]], None],
+        program_id: str | None = None,
     ) -> None:
         self._replay = replay
         self._host = host

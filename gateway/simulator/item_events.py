@@ -10,7 +10,6 @@ from gateway.simulator.seals import seal, unseal
 
 Event = tuple[str, Item]
 
-_WORDS_PER_DELTA = re.compile(r"(?:\S+\s*){1,3}|\s+")
 _PROGRESS = {
     "mcp_list_tools": ("in_progress", "completed"),
     "web_search_call": ("in_progress", "searching", "completed"),
@@ -104,10 +103,15 @@ def _payload(item: Item) -> Iterator[Event]:
 def _message(item: Item) -> Iterator[Event]:
     for index, part in enumerate(item["content"]):
         yield "content_part.added", {"content_index": index, "part": {**part, "text": ""}}
-        for words in _WORDS_PER_DELTA.findall(part["text"]):
+        for words in in_deltas(part["text"]):
             yield "output_text.delta", {"content_index": index, "logprobs": [], **_delta(words)}
         yield "output_text.done", {"content_index": index, "logprobs": [], "text": part["text"]}
         yield "content_part.done", {"content_index": index, "part": part}
+
+
+def in_deltas(text: str) -> list[str]:
+    """A message streams three words at a time."""
+    return re.findall(r"(?:\S+\s*){1,3}|\s+", text)
 
 
 def _delta(text: str) -> Item:

@@ -6,12 +6,13 @@ import secrets
 from dataclasses import dataclass
 from typing import Any
 
-from gateway.simulator.kinds import FUNCTION as FUNCTION
-from gateway.simulator.kinds import MCP, CallKind, kind_of_call
-from gateway.simulator.kinds import TOOL_KINDS as TOOL_KINDS
+from gateway.simulator.kinds import FUNCTION, MCP, CallKind, kind_of_call
 from gateway.simulator.seals import seal
 
 Item = dict[str, Any]
+
+CHARACTERS_PER_TOKEN = 4
+TOKENS_PER_REASONING = 32
 
 _FOLLOWER_ID = re.compile(r"[a-z]+_([0-9a-f]{32})_([0-9]{1,9})")
 

@@ -2,10 +2,10 @@
 
 import json
 
+from gateway.simulator.checks import Shape, check_one_of, check_shape
 from gateway.simulator.errors import Rejected
 from gateway.simulator.items import Item, new_id
 from gateway.simulator.script import McpTool
-from gateway.simulator.shapes import Shape, check_one_of, check_shape
 
 _FILTER: Shape = {"read_only": bool, "tool_names": list}
 _ADDRESSES = ("server_url", "connector_id", "tunnel_id")

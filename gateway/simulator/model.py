@@ -4,7 +4,7 @@ import json
 
 from gateway.simulator import items, programs, sandbox
 from gateway.simulator.history import UserTurn, read_turns
-from gateway.simulator.hosted import Host
+from gateway.simulator.hosted import HostedTools
 from gateway.simulator.issuing import Issuer
 from gateway.simulator.items import Item
 from gateway.simulator.replay import Replay
@@ -13,7 +13,7 @@ from gateway.simulator.tools import Toolbox
 
 
 def next_items(script: Script, history: list[Item], toolbox: Toolbox) -> list[Item]:
-    host = Host(script, toolbox)
+    host = HostedTools(script, toolbox)
     opening = [*toolbox.new_listings, *host.run_approved(history)]
     *earlier, turn = read_turns(history + opening, toolbox)
     # Programs that ended long ago are re-run too, so a history must stay whole on every later turn.
@@ -27,7 +27,7 @@ class _Walk:
     """Each step returns its output, or None when the response must end there."""
 
     def __init__(
-        self, script: Script, turn: UserTurn, toolbox: Toolbox, host: Host, resumed: dict[str, list[Item]]
+        self, script: Script, turn: UserTurn, toolbox: Toolbox, host: HostedTools, resumed: dict[str, list[Item]]
     ) -> None:
         self._script = script
         self._turn = turn
@@ -80,8 +80,8 @@ class _Walk:
         batch = [reach.call(call.name, call.text) for call in scripted]
         outputs = self._replay.answer(batch)
         if outputs is None:
-            if not reach.anything and (absent := sorted({call.name for call in scripted} - reach.kinds.keys())):
-                self._write([items.message(f"I cannot call {', '.join(absent)}: not available for direct calls.")])
+            if refusal := reach.refusal(call.name for call in scripted):
+                self._write([items.message(refusal)])
                 return None
             outputs = self._direct.issue(batch)
         return None if outputs is None else json.dumps(outputs, ensure_ascii=False)

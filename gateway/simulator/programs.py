@@ -5,7 +5,7 @@ from dataclasses import asdict
 from gateway.simulator import sandbox
 from gateway.simulator.errors import Rejected
 from gateway.simulator.history import Program
-from gateway.simulator.hosted import Host
+from gateway.simulator.hosted import HostedTools
 from gateway.simulator.issuing import Issuer
 from gateway.simulator.items import Item, new_id
 from gateway.simulator.replay import Replay
@@ -13,7 +13,7 @@ from gateway.simulator.seals import new_call_id, seal, unseal
 from gateway.simulator.tools import Reach
 
 
-def start(code: str, reach: Reach, seconds: float, host: Host | None = None) -> list[Item]:
+def start(code: str, reach: Reach, seconds: float, host: HostedTools) -> list[Item]:
     """The program's item, then its calls up to the first pause, or up to its output."""
     call_id = new_call_id()
     # The fingerprint carries the tools, so a re-run sees what the first run saw even if the request's list changes.
@@ -25,7 +25,7 @@ def start(code: str, reach: Reach, seconds: float, host: Host | None = None) -> 
     return written + _ending(call_id, outcome)
 
 
-def resume(program: Program, seconds: float, host: Host | None = None) -> list[Item]:
+def resume(program: Program, seconds: float, host: HostedTools | None = None) -> list[Item]:
     """The program's next calls or its output, once the history has proved to be what the program really did."""
     call_id, code = program.item["call_id"], program.item["code"]
     sealed = unseal(program.item["fingerprint"])

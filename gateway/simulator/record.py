@@ -15,9 +15,9 @@ class Received:
     status: int
     reply: Item  # the response object, streamed or not, or the error envelope
     headers: dict[str, str]
-    method: str = "POST"  # "WS" for a frame
-    path: str = "/v1/responses"
-    query: str = ""
+    method: str  # "WS" for a frame
+    path: str
+    query: str
 
 
 @dataclass
@@ -41,49 +41,53 @@ class Record:
         self.offered: dict[str, Item] = {}
         self.totals = Totals()
         self._keep = keep
+        self._kept: list[Any] = [
+            self.requests,
+            self.calls,
+            self.ran,
+            self.results,
+            self.approvals,
+        ]
+
+    def keeps(self, *stores: dict[str, Any]) -> None:
+        """An API's own stores are cut down and cleared along with the records."""
+        self._kept += stores
 
     def reset(self) -> None:
         """Forget every request, as between two tests."""
-        for record in (self.requests, self.calls, self.ran, self.results, self.approvals, self.offered):
+        for record in (*self._kept, self.offered):
             record.clear()
         self.totals = Totals()
 
     def note(self, received: Received) -> None:
         self.requests.append(received)
-        self._trim(self.requests)
+        self._trim()
 
-    def add_response(
-        self, *, calls: list[Item], ran: list[Item], results: Item, programs: int, input_tokens: int, output_tokens: int
-    ) -> None:
+    def add_calls(self, calls: list[Item]) -> None:
         self.calls += calls
-        self.ran += ran
-        self.results.update(results)
-        self.totals.responses += 1
-        self.totals.programs += programs
         self.totals.calls += len(calls)
-        self.totals.input_tokens += input_tokens
-        self.totals.output_tokens += output_tokens
-        self._trim(self.calls, self.ran, self.results, self.approvals)
 
-    def _count(self, history: list[Item], reply: Item) -> None:
-        made = [(item, kind) for item in reply["output"] if (kind := kind_of_call(item))]
-        results = {}
+    def add_tokens(self, read: int, written: int) -> None:
+        """The model has answered once."""
+        self.totals.responses += 1
+        self.totals.input_tokens += read
+        self.totals.output_tokens += written
+
+    def add_response(self, history: list[Item], reply: Item) -> None:
+        """Records a response of the Responses API, and the outputs and approvals in its history."""
         for item in history:
             if kind_of_output(item) and (call_id := call_id_of(item)):
-                results[call_id] = item.get("output", item.get("tools"))
+                self.results[call_id] = item.get("output", item.get("tools"))
             elif item["type"] == "mcp_approval_response":
                 self.approvals[item["approval_request_id"]] = item
-        self.add_response(
-            calls=[item for item, kind in made if not kind.hosted],
-            ran=[item for item, kind in made if kind.hosted and item["type"] != "mcp_approval_request"],
-            results=results,
-            programs=sum(item["type"] == "program" for item in reply["output"]),
-            input_tokens=reply["usage"]["input_tokens"],
-            output_tokens=reply["usage"]["output_tokens"],
-        )
+        made = [(item, kind) for item in reply["output"] if (kind := kind_of_call(item))]
+        self.add_calls([item for item, kind in made if not kind.hosted])
+        self.ran += [item for item, kind in made if kind.hosted and item["type"] != "mcp_approval_request"]
+        self.totals.programs += sum(item["type"] == "program" for item in reply["output"])
+        self.add_tokens(reply["usage"]["input_tokens"], reply["usage"]["output_tokens"])
 
-    def _trim(self, *records: list[Any] | dict[str, Any]) -> None:
-        for record in records:
+    def _trim(self) -> None:
+        for record in self._kept:
             excess = 0 if self._keep is None else max(0, len(record) - self._keep)
             if isinstance(record, list):
                 del record[:excess]

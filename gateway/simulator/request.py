@@ -8,11 +8,10 @@ from typing import Any, NoReturn
 
 import zstandard
 
+from gateway.simulator.checks import Shape, check_shape
 from gateway.simulator.errors import Rejected
 from gateway.simulator.items import Item
-from gateway.simulator.shapes import Shape as Shape
-from gateway.simulator.shapes import check_shape as check_shape
-from gateway.simulator.shapes import read_item
+from gateway.simulator.shapes import as_items, read_item
 
 _DECODERS: dict[str, Callable[[bytes], bytes]] = {
     "identity": bytes,
@@ -55,9 +54,7 @@ def read_input(body: Any) -> list[Item]:
     if body.get("conversation") and body.get("previous_response_id"):
         message = "Give only one of 'previous_response_id' and 'conversation'."
         raise Rejected(message, "conversation", "mutually_exclusive_parameters")
-    given = body.get("input") or []
-    if isinstance(given, str):
-        given = [{"role": "user", "content": given}]
+    given = as_items(body.get("input") or None)
     if not (given or body.get("previous_response_id") or body.get("conversation") or body.get("generate") is False):
         raise Rejected("One of 'input' or 'previous_response_id' must be provided.", code="missing_required_parameter")
     return [read_item(item, f"input[{n}]") for n, item in enumerate(given)]

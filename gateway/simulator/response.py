@@ -4,7 +4,7 @@ import json
 import time
 from typing import Any
 
-from gateway.simulator.items import Item, new_id, program_id_of, text_of
+from gateway.simulator.items import CHARACTERS_PER_TOKEN, TOKENS_PER_REASONING, Item, new_id, program_id_of, text_of
 from gateway.simulator.request import conversation_id
 from gateway.simulator.tools import Toolbox
 
@@ -28,9 +28,7 @@ _ECHOED: dict[str, Any] = {
     "user": None,
     "metadata": {},
 }
-_CHARACTERS_PER_TOKEN = 4
 _TOKENS_PER_ITEM = 4
-_TOKENS_PER_REASONING = 32
 
 
 def build(body: dict[str, Any], history: list[Item], toolbox: Toolbox, output: list[Item]) -> Item:
@@ -90,14 +88,14 @@ def usage(body: dict[str, Any], history: list[Item], toolbox: Toolbox, output: l
 
 def input_tokens(body: dict[str, Any], history: list[Item], toolbox: Toolbox) -> int:
     preamble = json.dumps(toolbox.declared) + (body.get("instructions") or "")
-    return len(preamble) // _CHARACTERS_PER_TOKEN + sum(_tokens(item) for item in history if not program_id_of(item))
+    return len(preamble) // CHARACTERS_PER_TOKEN + sum(_tokens(item) for item in history if not program_id_of(item))
 
 
 def _tokens(item: Item) -> int:
     if item["type"] == "reasoning":
-        return _TOKENS_PER_REASONING
+        return TOKENS_PER_REASONING
     if item["type"] == "message":
         text = text_of(item["content"])
     else:
         text = "".join(str(item.get(name) or "") for name in ("code", "result", "name", "arguments", "input", "output"))
-    return _TOKENS_PER_ITEM + len(text) // _CHARACTERS_PER_TOKEN
+    return _TOKENS_PER_ITEM + len(text) // CHARACTERS_PER_TOKEN

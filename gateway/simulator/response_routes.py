@@ -1,37 +1,35 @@
 """The HTTP routes under /responses."""
 
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator
 from typing import Any
 
 from starlette.requests import Request
 
 from gateway.simulator import compaction, events, response
-from gateway.simulator.endpoint import Streamed
+from gateway.simulator.checks import check_shape, refuse_field
+from gateway.simulator.endpoint import HttpReply
 from gateway.simulator.errors import Rejected
 from gateway.simulator.items import Item, new_id
 from gateway.simulator.job import Job
-from gateway.simulator.rest.pages import page
+from gateway.simulator.pages import page
 from gateway.simulator.service import Service
-from gateway.simulator.shapes import check_shape, refuse_field
 from gateway.simulator.store import listed
 
 
-async def create(service: Service, request: Request, body: Any) -> Item | Streamed:
+async def create(service: Service, request: Request, body: Any) -> Item | HttpReply:
     check_shape(body, "")
     for only_on_a_socket in ("generate", "stream_id"):
         refuse_field(body, "", only_on_a_socket)
     job = await service.begin(body)
     if job.released.is_open:
         service.finish(job)
-    if not body.get("background"):
-        return Streamed(job.reply, _stream(events.frames(job.reply))) if body.get("stream") else job.reply
-    return (
-        Streamed(job.reply, _follow(service, job, 0)) if body.get("stream") else events.unfinished(job.reply, "queued")
-    )
+    if not body.get("stream"):
+        return events.unfinished(job.reply, "queued") if body.get("background") else job.reply
+    return HttpReply(job.reply, frames=_follow(service, job, 0) if body.get("background") else events.frames(job.reply))
 
 
-async def retrieve(service: Service, request: Request, body: None) -> Item | Streamed:
+async def retrieve(service: Service, request: Request, body: None) -> Item | HttpReply:
     job = service.store.job(request.path_params["id"])
     if request.query_params.get("stream") != "true":
         return job.shown
@@ -40,7 +38,7 @@ async def retrieve(service: Service, request: Request, body: None) -> Item | Str
     after = request.query_params.get("starting_after")
     if after is not None and not after.isdecimal():
         raise Rejected("Invalid 'starting_after': expected a sequence number.", "starting_after", "invalid_value")
-    return Streamed(job.reply, _follow(service, job, 0 if after is None else int(after) + 1))
+    return HttpReply(job.reply, frames=_follow(service, job, 0 if after is None else int(after) + 1))
 
 
 async def cancel(service: Service, request: Request, body: Any) -> Item:
@@ -84,12 +82,6 @@ async def input_tokens(service: Service, request: Request, body: Any) -> Item:
     past, given = service.read({**body, "model": body.get("model") or "any"})
     count = response.input_tokens(body, past + given, service.check(body, past + given))
     return {"object": "response.input_tokens", "input_tokens": count}
-
-
-async def _stream(frames: Iterable[str]) -> AsyncIterator[str]:
-    # Starlette would take a trip to a thread for each frame of a plain iterator.
-    for frame in frames:
-        yield frame
 
 
 async def _follow(service: Service, job: Job, first: int) -> AsyncIterator[str]:

@@ -1,5 +1,9 @@
 """The simulator's routes."""
 
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import Any
+
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import Response
@@ -7,10 +11,10 @@ from starlette.routing import BaseRoute, WebSocketRoute
 from starlette.websockets import WebSocket
 
 from gateway.simulator import conversation_routes as conversations
-from gateway.simulator import endpoint
 from gateway.simulator import response_routes as responses
 from gateway.simulator.agents import Agents
 from gateway.simulator.chat import Chat
+from gateway.simulator.endpoint import ROOTS, HttpReply, Router, check_azure
 from gateway.simulator.errors import Rejected
 from gateway.simulator.items import Item
 from gateway.simulator.messages import Messages
@@ -29,7 +33,7 @@ async def _models(service: Service, request: Request, body: None) -> Item:
     return {"object": "list", "data": models}
 
 
-_ROUTES: list[tuple[str, str, endpoint.Handler]] = [
+_ROUTES: list[tuple[str, str, Callable[[Service, Request, Any], Awaitable[Item | HttpReply]]]] = [
     ("POST", "/responses", responses.create),
     ("POST", "/responses/compact", responses.compact),
     ("POST", "/responses/input_tokens", responses.input_tokens),
@@ -54,27 +58,28 @@ class Simulator(Service):
 
     def __init__(self, script: Script, keep: int | None = None) -> None:
         super().__init__(script, keep)
-        self.chat = Chat(self, keep)
-        self.agents = Agents(self, keep)
-        self.messages = Messages(self, keep)
-        routes: list[BaseRoute] = [
-            *self.chat.routes,
-            *self.agents.routes,
-            *self.messages.routes,
-            *(route for row in _ROUTES for route in endpoint.routes(self, *row)),
-            *(WebSocketRoute(f"{root}/responses", self._connect) for root in endpoint.ROOTS),
-        ]
+        self.agents = Agents(self)
+        self.messages = Messages(self)
+        self._router = router = Router(self, check_azure)
+        routes: list[BaseRoute] = [*Chat(self).routes, *self.agents.routes, *self.messages.routes]
+        for root in ROOTS:
+            routes += [router.route(method, root + path, partial(handler, self)) for method, path, handler in _ROUTES]
+            routes.append(WebSocketRoute(f"{root}/responses", self._connect))
         self.app = Starlette(routes=routes, exception_handlers={404: self._unknown_route, 405: self._unknown_route})
 
     def reset(self) -> None:
+        self.agents.reset()  # It must still have the sessions, to end their streams.
+        self.messages.threads.supported = True
         super().reset()
-        self.chat.reset()
-        self.agents.reset()
-        self.messages.reset()
 
     async def _connect(self, socket: WebSocket) -> None:
-        await Connection(self, socket).serve()
+        try:
+            check_azure(socket)
+        except Rejected as error:
+            await socket.send_denial_response(self._router.refuse(socket, error))
+        else:
+            await Connection(self, socket).serve()
 
     async def _unknown_route(self, request: Request, error: Exception) -> Response:
         message = f"Invalid URL ({request.method} {request.url.path})"
-        return endpoint.refuse(self, request, Rejected(message, None, status=404))
+        return self._router.refuse(request, Rejected(message, None, status=404))

@@ -21,6 +21,7 @@ class Service(Record):
         super().__init__(keep)
         self.script = script
         self.store = Store()
+        self.keeps(self.store.jobs, self.store.conversations)
         self._paused = False
         self._held: dict[str, Job] = {}
 
@@ -40,7 +41,6 @@ class Service(Record):
         self.paused = False
         super().reset()
         self._held.clear()
-        self.store = Store()
 
     def read(self, body: Any, on_socket: Mapping[str, Job] | None = None) -> tuple[list[Item], list[Item]]:
         """The items that the service holds for this request, and the request's own."""
@@ -73,7 +73,6 @@ class Service(Record):
         # A background response can be polled even with `store: false`, as recorded.
         if reply["store"] or reply["background"]:
             self.store.jobs[reply["id"]] = job
-        self._trim(self.store.jobs, self.store.conversations)
         if reply["background"]:
             job.tell(events.opening(reply))
         # Listed before `paused` is read, so that a test's thread cannot clear it in between and miss this job.
@@ -85,7 +84,7 @@ class Service(Record):
     def finish(self, job: Job) -> None:
         if not self._end(job):
             return
-        self._count(compaction.expand(job.history), job.reply)
+        self.add_response(compaction.expand(job.history), job.reply)
         if conversation := self.store.conversations.get(conversation_id(job.body) or ""):
             conversation.items += job.given + job.added
         if job.reply["background"]:

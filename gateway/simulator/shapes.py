@@ -2,10 +2,9 @@
 
 from typing import Any
 
+from gateway.simulator.checks import Shape, check_one_of, check_shape, refuse_field
 from gateway.simulator.errors import Rejected
 from gateway.simulator.items import Item
-
-Shape = dict[str, type | tuple[type, ...]]
 
 _ANY_ITEM: Shape = {"type": str, "id": str, "call_id": str, "caller": dict, "namespace": str, "encrypted_content": str}
 _MCP_CALL: Shape = {"id": str, "server_label": str, "name": str, "arguments": str}
@@ -47,34 +46,9 @@ _OPTIONAL: dict[str, Shape] = {
 _WITHOUT_CALLER = ("local_shell_call_output", "computer_call_output", "tool_search_output")
 
 
-def check_shape(value: Any, where: str, required: Shape | None = None, optional: Shape | None = None) -> None:
-    if not isinstance(value, dict):
-        raise Rejected(f"Invalid type for '{where or 'body'}': expected an object.", where or None, "invalid_type")
-    for name, expected in {**(optional or {}), **(required or {})}.items():
-        param = f"{where}.{name}".lstrip(".")
-        if value.get(name) is None:
-            if required and name in required:
-                raise Rejected(f"Missing required parameter: '{param}'.", param, "missing_required_parameter")
-        elif not isinstance(value[name], expected):
-            raise Rejected(f"Invalid type for '{param}'.", param, "invalid_type")
-
-
-def check_one_of(value: Any, param: str, *supported: str) -> None:
-    if value not in supported:
-        listed = " and ".join(f"'{each}'" for each in supported)
-        raise Rejected(f"Invalid '{param}': supported values are {listed}.", param, "invalid_value")
-
-
-def refuse_empty(values: list[Any], param: str) -> None:
-    if not values:
-        message = f"Invalid '{param}': empty array. Expected an array with minimum length 1."
-        raise Rejected(message, param, "empty_array")
-
-
-def refuse_field(value: Item, where: str, name: str) -> None:
-    if value.get(name) is not None:
-        param = f"{where}.{name}".lstrip(".")
-        raise Rejected(f"Unknown parameter: '{param}'.", param, "unknown_parameter")
+def as_items(given: Any) -> list[Any]:
+    """A string stands for one message from the user."""
+    return [{"role": "user", "content": given}] if isinstance(given, str) else list(given or [])
 
 
 def read_item(given: Any, where: str) -> Item:

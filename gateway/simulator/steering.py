@@ -1,11 +1,11 @@
 """What a `response.steer` frame may hold, and what a steered response is still waiting for."""
 
 from dataclasses import dataclass
-from typing import Any
 
+from gateway.simulator.checks import check_filled, check_shape
 from gateway.simulator.errors import Rejected
 from gateway.simulator.items import Call, Item
-from gateway.simulator.shapes import check_shape, read_item, refuse_empty
+from gateway.simulator.shapes import as_items, read_item
 
 
 @dataclass(frozen=True)
@@ -24,16 +24,12 @@ def read_messages(frame: Item) -> list[Item]:
     if frame.keys() - {"type", "previous_response_id", "input"}:
         raise Rejected("A steer takes only 'type', 'previous_response_id' and 'input'.")
     messages = as_items(frame["input"])
-    refuse_empty(messages, "input")
+    check_filled(messages, "input")
     for n, message in enumerate(messages):
         item = read_item(message, f"input[{n}]")
         if (item["type"], item.get("role")) != ("message", "user"):
             raise Rejected("A steer takes only messages with the 'user' role.")
     return messages
-
-
-def as_items(given: Any) -> list[Any]:
-    return [{"role": "user", "content": given}] if isinstance(given, str) else list(given or [])
 
 
 def required_input(call: Item) -> Item:

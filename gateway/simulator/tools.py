@@ -1,15 +1,16 @@
 """The tools that the model has on one request, and who may call each."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gateway.simulator import kinds, mcp
 from gateway.simulator.catalog import Catalog, Entry
+from gateway.simulator.checks import check_filled, check_shape
 from gateway.simulator.errors import Rejected
 from gateway.simulator.items import Call, Item, without_own_namespace
 from gateway.simulator.kinds import TOOL_KINDS, kind_named
 from gateway.simulator.script import McpTool
-from gateway.simulator.shapes import check_shape, refuse_empty
 
 
 @dataclass(frozen=True)
@@ -26,12 +27,15 @@ class Reach:
         kind = self.kinds.get(name) or {"builtin": rest, "mcp": rest and "mcp"}.get(prefix) or "function"
         return Call(f"{name}.{name}" if name in self.deferred else name, payload, kind_named(kind))
 
+    def refusal(self, names: Iterable[str]) -> str | None:
+        """The model says this in place of direct calls, if any of their tools is out of reach."""
+        absent = [] if self.anything else sorted(set(names) - self.kinds.keys())
+        return f"I cannot call {', '.join(absent)}: not available for direct calls." if absent else None
+
 
 class Toolbox:
-    def __init__(
-        self, body: dict[str, Any], history: list[Item], servers: dict[str, dict[str, McpTool]] | None = None
-    ) -> None:
-        self._servers = servers or {}
+    def __init__(self, body: dict[str, Any], history: list[Item], servers: dict[str, dict[str, McpTool]]) -> None:
+        self._servers = servers
         catalog = Catalog(history, self._servers)
         catalog.declare(body.get("tools") or [], "tools")
         for n, item in enumerate(history):
@@ -101,7 +105,7 @@ class Toolbox:
                 raise Rejected("Tool choice 'required' must be specified with 'tools' parameter.", "tool_choice")
         elif choice.get("type") == "allowed_tools":
             check_shape(choice, "tool_choice", required={"tools": list})
-            refuse_empty(choice["tools"], "tool_choice.tools")
+            check_filled(choice["tools"], "tool_choice.tools")
             for chosen in choice["tools"]:
                 self._check_chosen(chosen)
         else:

@@ -11,6 +11,7 @@ from typing import Any
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from gateway.simulator import compaction, endpoint, events, response, steering
+from gateway.simulator.checks import check_filled, check_one_of, check_shape, refuse_field
 from gateway.simulator.errors import Rejected
 from gateway.simulator.item_events import Event
 from gateway.simulator.items import Item, new_id
@@ -19,12 +20,12 @@ from gateway.simulator.kinds import kind_of_output
 from gateway.simulator.pairing import Pairing
 from gateway.simulator.request import conversation_id, parse_body
 from gateway.simulator.service import Service
-from gateway.simulator.shapes import check_one_of, check_shape, read_item, refuse_empty, refuse_field
+from gateway.simulator.shapes import as_items, read_item
 from gateway.simulator.steering import Steer
 
 
 @dataclass
-class _Made:
+class _SocketResponse:
     job: Job
     lane: str | None
     steers: list[Steer] = field(default_factory=list)
@@ -37,15 +38,10 @@ class Connection:
     def __init__(self, service: Service, socket: WebSocket) -> None:
         self._service = service
         self._socket = socket
-        self._made: dict[str, _Made] = {}
+        self._made: dict[str, _SocketResponse] = {}
         self._lanes: defaultdict[str | None, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     async def serve(self) -> None:
-        try:
-            endpoint.admit(self._socket)
-        except Rejected as error:
-            await self._socket.send_denial_response(endpoint.refuse(self._service, self._socket, error))
-            return
         self._service.note(endpoint.received(self._socket, None, 101, {}))
         await self._socket.accept()
         async with asyncio.TaskGroup() as group:
@@ -77,7 +73,8 @@ class Connection:
         async with self._lanes[lane]:
             try:
                 check_shape(frame, "", optional={"input": (str, list)})
-                refuse_field({"background": frame.get("background") or None}, "", "background")
+                if frame.get("background"):
+                    refuse_field(frame, "", "background")
                 made = await self._begin(frame, lane)
             except Rejected as error:
                 await self._refuse(frame, error, lane)
@@ -94,21 +91,21 @@ class Connection:
                     made.steers = []
                     return
 
-    async def _begin(self, frame: Item, lane: str | None) -> _Made:
+    async def _begin(self, frame: Item, lane: str | None) -> _SocketResponse:
         body = {**frame, "stream": True}
         parent = self._made.get(frame.get("previous_response_id") or "")
         parent = parent if parent and parent.lane == lane else None
         if parent and parent.steers:
             queued = [message for steer in parent.steers for message in steer.messages]
-            body["input"] = queued + steering.as_items(frame.get("input"))
+            body["input"] = queued + as_items(frame.get("input"))
         self._service.settle()
         job = await self._service.begin(body, {key: made.job for key, made in self._made.items()})
         if parent:
             parent.steers, parent.continued = [], True
-        self._made[job.reply["id"]] = _Made(job, lane)
+        self._made[job.reply["id"]] = _SocketResponse(job, lane)
         return self._made[job.reply["id"]]
 
-    async def _run(self, made: _Made) -> bool:
+    async def _run(self, made: _SocketResponse) -> bool:
         """Stream the response, and say whether steering calls for a successor."""
         job = made.job
         async with made.changing:
@@ -142,7 +139,7 @@ class Connection:
 
     async def _inject(self, frame: Item) -> None:
         check_shape(frame, "", required={"response_id": str, "input": list})
-        refuse_empty(frame["input"], "input")
+        check_filled(frame["input"], "input")
         made, named = self._made.get(frame["response_id"]), {"response_id": frame["response_id"]}
         async with made.changing if made else asyncio.Lock():
             if made is None or made.job.finished:
@@ -170,12 +167,12 @@ class Connection:
         history = [*job.history, *outputs]
         return Pairing(compaction.expand(history), self._service.toolbox(job.body, history)).waiting
 
-    async def _answer(self, frame: Item, made: _Made | None, status: int, name: str, fields: Item) -> None:
+    async def _answer(self, frame: Item, made: _SocketResponse | None, status: int, name: str, fields: Item) -> None:
         [event] = made.job.tell([(name, fields)]) if made else [events.numbered((name, fields), 0)]
         self._note(frame, status, event)
         await self._send(event, made.lane if made else None)
 
-    async def _tell(self, made: _Made, new: Iterable[Event]) -> None:
+    async def _tell(self, made: _SocketResponse, new: Iterable[Event]) -> None:
         for event in made.job.tell(new):
             await self._send(event, made.lane)
 
@@ -192,7 +189,7 @@ class Connection:
         self._service.note(endpoint.received(self._socket, frame, status, reply, "WS"))
 
 
-def _unsteerable(made: _Made, waiting: list[Item]) -> str | None:
+def _unsteerable(made: _SocketResponse, waiting: list[Item]) -> str | None:
     if conversation_id(made.job.body) or made.job.body.get("context_management"):
         return "steering_not_supported"
     if made.job.finished and not waiting:

@@ -7,8 +7,7 @@ from gateway.simulator import Script, Simulator, serving
 
 @contextmanager
 def blank_simulator():
-    """It listens at its `url`, with an empty script. Open event streams would keep it from stopping."""
+    """It listens at its `url`, with an empty script."""
     simulator = Simulator(Script(turns=[]))
     with serving(simulator) as simulator.url:
         yield simulator
-        simulator.agents.hang_up()

@@ -9,13 +9,16 @@ from starlette.routing import Route
 from gateway.simulator.agents import environments, inputs, settings
 from gateway.simulator.agents.saved import SavedAgent
 from gateway.simulator.agents.session import Session
-from gateway.simulator.errors import Rejected
+from gateway.simulator.checks import (
+    Closed,
+    Shape,
+    check_metadata,
+    check_variant,
+)
+from gateway.simulator.endpoint import Router
+from gateway.simulator.errors import Rejected, find
 from gateway.simulator.items import Item, new_id
-from gateway.simulator.rest import shapes
-from gateway.simulator.rest.desk import Desk, find
-from gateway.simulator.rest.pages import page
-from gateway.simulator.rest.shapes import Closed
-from gateway.simulator.shapes import Shape
+from gateway.simulator.pages import page
 
 _COMMON: Shape = {"name": str, "target": dict}
 _TYPES = {
@@ -36,16 +39,16 @@ class AutomationRoutes:
         self._sessions = sessions
         self._held = held
 
-    def at(self, desk: Desk, root: str) -> list[Route]:
+    def at(self, router: Router, root: str) -> list[Route]:
         return [
-            desk.route("POST", root, self._create),
-            desk.route("GET", root, self._list),
-            desk.route("POST", root + "/{automation}", self._update),
-            desk.route("GET", root + "/{automation}", self._read),
+            router.route("POST", root, self._create),
+            router.route("GET", root, self._list),
+            router.route("POST", root + "/{automation}", self._update),
+            router.route("GET", root + "/{automation}", self._read),
         ]
 
     async def _create(self, request: Request, body: Any) -> Item:
-        shapes.check_variant(body, "", _TYPES)
+        check_variant(body, "", _TYPES)
         facts = {"object": "agent.automation", "created_at": int(time.time()), "created_by": {"type": "developer"}}
         return self._save({"id": new_id("auto"), "status": "active", "metadata": {}, **facts}, body)
 
@@ -64,7 +67,7 @@ class AutomationRoutes:
         return page(map(_shown, self._held.values()), request.query_params)
 
     def _save(self, held: Item, body: Item) -> Item:
-        shapes.check_metadata(body.get("metadata"))
+        check_metadata(body.get("metadata"))
         automation = held | {name: value for name, value in body.items() if value is not None}
         if body.get("target") is not None:
             automation["target"] = self._target(body["target"])
@@ -72,7 +75,7 @@ class AutomationRoutes:
         return _shown(automation)
 
     def _target(self, target: Item) -> Item:
-        shapes.check_variant(target, "target", _TARGETS)
+        check_variant(target, "target", _TARGETS)
         if target["type"] == "existing_session":
             find(self._sessions, target["session_id"], "session")
             return target

@@ -1,9 +1,12 @@
 """Execution environments. They are checked and shown back, but nothing ever runs in one."""
 
+from gateway.simulator.checks import (
+    Closed,
+    check_one_of,
+    check_shape,
+    check_variant,
+)
 from gateway.simulator.items import Item, new_id
-from gateway.simulator.rest import shapes
-from gateway.simulator.rest.shapes import Closed
-from gateway.simulator.shapes import check_shape
 
 _TYPES = {
     "none": Closed(),
@@ -20,10 +23,10 @@ _TYPES = {
 
 def merged(held: Item | None, given: Item, where: str) -> Item:
     """Within one type, an omitted or null field is kept. Another type replaces the whole."""
-    shapes.check_variant(given, where, _TYPES)
+    check_variant(given, where, _TYPES)
     if (network := given.get("network")) is not None:
         check_shape(network, f"{where}.network", {"access": str}, {"allowed_domains": list, "blocked_domains": list})
-        shapes.check_among(network["access"], f"{where}.network.access", ("enabled", "disabled", "restricted"))
+        check_one_of(network["access"], f"{where}.network.access", "enabled", "disabled", "restricted")
     kept = held if held and held["type"] == given["type"] else {}
     return kept | {name: value for name, value in given.items() if value is not None}
 

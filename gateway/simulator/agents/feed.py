@@ -1,10 +1,10 @@
 """A session's live events. A stream sees only those that come after it opens."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
+from gateway.simulator.events import frame
 from gateway.simulator.items import Item, new_id
 
 _Queue = asyncio.Queue[tuple[str, str] | None]
@@ -36,8 +36,8 @@ class Feed:
     async def _frames(self, queue: _Queue, until: str | None) -> AsyncIterator[str]:
         try:
             while event := await queue.get():
-                name, frame = event
-                yield frame
+                name, text = event
+                yield text
                 if name == until:
                     return
         finally:
@@ -45,6 +45,4 @@ class Feed:
 
 
 def _event(name: str, fields: Item) -> tuple[str, str]:
-    kind = f"agent.session.{name}"
-    data = json.dumps({"type": kind, "event_id": new_id("evt"), **fields}, separators=(",", ":"))
-    return name, f"event: {kind}\ndata: {data}\n\n"
+    return name, frame({"type": f"agent.session.{name}", "event_id": new_id("evt"), **fields})

@@ -2,10 +2,9 @@
 
 from typing import Any
 
+from gateway.simulator.checks import Closed, check_filled, check_one_of, check_variant, each
 from gateway.simulator.errors import Rejected
 from gateway.simulator.items import Item
-from gateway.simulator.rest import shapes
-from gateway.simulator.rest.shapes import Closed
 
 MESSAGE = "agent.session.input.message"
 RESULT = "agent.session.input.tool_result"
@@ -29,24 +28,22 @@ _DECISIONS = {"mcp_tool_call": Closed({"decision": str})}
 
 
 def check_events(events: list[Any]) -> None:
-    for event, where in shapes.each(events, "events"):
-        shapes.check_variant(event, where, _EVENTS)
+    for event, where in each(events, "events"):
+        check_variant(event, where, _EVENTS)
         if event["type"] == MESSAGE:
             check_messages(event["input"], f"{where}.input")
         elif event["type"] == APPROVAL:
-            shapes.check_variant(event["response"], f"{where}.response", _DECISIONS)
-            shapes.check_among(
-                event["response"]["decision"], f"{where}.response.decision", ("approve", "deny", "cancel")
-            )
+            check_variant(event["response"], f"{where}.response", _DECISIONS)
+            check_one_of(event["response"]["decision"], f"{where}.response.decision", "approve", "deny", "cancel")
         elif isinstance(event.get("output"), list):
             _check_parts(event["output"], f"{where}.output")
 
 
 def check_messages(messages: list[Any], where: str) -> None:
-    shapes.check_filled(messages, where)
-    for message, place in shapes.each(messages, where):
+    check_filled(messages, where)
+    for message, place in each(messages, where):
         _MESSAGE.check(message, place)
-        shapes.check_among(message["role"], f"{place}.role", ("user",))
+        check_one_of(message["role"], f"{place}.role", "user")
         _check_parts(message["content"], f"{place}.content")
 
 
@@ -66,5 +63,5 @@ def initial_events(body: Item) -> list[Item]:
 
 
 def _check_parts(parts: list[Any], where: str) -> None:
-    for part, place in shapes.each(parts, where):
-        shapes.check_variant(part, place, _PARTS)
+    for part, place in each(parts, where):
+        check_variant(part, place, _PARTS)

@@ -21,7 +21,7 @@ class Say:
 
 
 @dataclass(frozen=True)
-class Wanted:
+class AgentCall:
     name: str
     arguments: str
     server: str | None = None
@@ -30,7 +30,7 @@ class Wanted:
 
 @dataclass(frozen=True)
 class Pause:
-    calls: list[Wanted]
+    calls: list[AgentCall]
     written: str | None  # what the model wrote to bring it about: nothing, when a program merely goes on
 
 
@@ -49,17 +49,16 @@ def play(script: Script, message: str, tools: Callable[[], list[Item]]) -> Moves
         elif step.program is not None and not programs:
             yield Say("I cannot run a program: programmatic_tool_calling is disabled.")
             return
-        elif (output := (yield from _Hands(script, tools()).work(step))) is None:
+        elif (output := (yield from _StepRunner(script, tools()).work(step))) is None:
             return
     yield Say(last.words(output))
 
 
-class _Hands:
+class _StepRunner:
     """Does one step with the tools that the session had when the step began."""
 
     def __init__(self, script: Script, tools: list[Item]) -> None:
         self._script = script
-        self._functions = [tool["name"] for tool in tools if tool["type"] == "function"]
         self._hosted = {
             f"{_MCP}{tool['server_label']}.{name}": hosted
             for tool in tools
@@ -67,6 +66,8 @@ class _Hands:
             for name, hosted in script.mcp_servers.get(tool["server_label"], {}).items()
             if tool.get("allowed_tools") is None or name in tool["allowed_tools"]
         }
+        functions = {tool["name"]: "function" for tool in tools if tool["type"] == "function"}
+        self._reach = Reach(functions | dict.fromkeys(self._hosted, "mcp"), [], script.unruly)
 
     def work(self, step: Step) -> _Work:
         if step.calls is not None:
@@ -74,21 +75,18 @@ class _Hands:
         return self._code(step.program or step.direct or "", is_program=step.program is not None)
 
     def _calls(self, calls: list[ScriptedCall]) -> _Work:
-        known = {*self._functions, *self._hosted}
-        if not self._script.unruly and (absent := sorted({call.name for call in calls} - known)):
-            yield Say(f"I cannot call {', '.join(absent)}: not available for direct calls.")
+        if refusal := self._reach.refusal(call.name for call in calls):
+            yield Say(refusal)
             return None
         wanted = [self._wanted(call.name, call.text) for call in calls]
         return json.dumps((yield Pause(wanted, _written(wanted))), ensure_ascii=False)
 
     def _code(self, code: str, is_program: bool) -> _Work:
-        kinds = dict.fromkeys(self._functions, "function") | dict.fromkeys(self._hosted, "mcp")
-        reach = Reach(kinds, [], self._script.unruly)
         answered: list[list[str]] = []
         while True:
             # A QuickJS context cannot move between threads, so each resume is a re-run against the outputs so far.
             recorded = partial(_next_outputs, iter(answered))
-            outcome = sandbox.run(code, reach, recorded, self._script.program_seconds)
+            outcome = sandbox.run(code, self._reach, recorded, self._script.program_seconds)
             if isinstance(outcome, sandbox.Ended):
                 return outcome.result
             wanted = [self._wanted(self._qualified(call.name), call.payload) for call in outcome.calls]
@@ -98,16 +96,16 @@ class _Hands:
     def _qualified(self, name: str) -> str:
         return _MCP + name if name.rpartition(".")[0] in self._script.mcp_servers else name
 
-    def _wanted(self, name: str, arguments: str) -> Wanted:
+    def _wanted(self, name: str, arguments: str) -> AgentCall:
         if not name.startswith(_MCP):
-            return Wanted(name, arguments)
+            return AgentCall(name, arguments)
         server, _, tool = name.removeprefix(_MCP).partition(".")
-        return Wanted(tool, arguments, server, self._hosted.get(name))
+        return AgentCall(tool, arguments, server, self._hosted.get(name))
 
 
 def _next_outputs(answered: Iterator[list[str]], calls: object) -> list[str] | None:
     return next(answered, None)
 
 
-def _written(calls: list[Wanted]) -> str:
+def _written(calls: list[AgentCall]) -> str:
     return "".join(call.name + call.arguments for call in calls)

@@ -6,12 +6,14 @@ from gateway.simulator.agents import environments, inputs, settings
 from gateway.simulator.agents.saved import SavedAgent
 from gateway.simulator.agents.session import Session
 from gateway.simulator.agents.world import World
-from gateway.simulator.errors import Rejected
+from gateway.simulator.checks import (
+    Closed,
+    Shape,
+    check_metadata,
+    check_one_of,
+)
+from gateway.simulator.errors import Rejected, find
 from gateway.simulator.items import Item, new_id
-from gateway.simulator.rest import shapes
-from gateway.simulator.rest.desk import find
-from gateway.simulator.rest.shapes import Closed
-from gateway.simulator.shapes import Shape
 
 _CHANGEABLE: Shape = {
     **dict.fromkeys(("access_programs", "agent", "expires_after", "metadata", "prompt_cache_options"), dict),
@@ -92,10 +94,10 @@ def _environment(base: SavedAgent, own: Item | None, agents: Item | None) -> Ite
 
 
 def _facts(body: Item) -> Item:
-    shapes.check_metadata(body.get("metadata"))
+    check_metadata(body.get("metadata"))
     empty: Item = {"metadata": {}, "vault_ids": [], "review": "none", "expires_after": None}
     facts = {name: body[name] or empty[name] for name in body.keys() & empty.keys()}
-    shapes.check_among(facts.get("review", "none"), "review", ("none", "auto_review"))
+    check_one_of(facts.get("review", "none"), "review", "none", "auto_review")
     if "spend_control" in body:
         control = body["spend_control"] or {}
         Closed(optional={"limit": int}).check(control, "spend_control")

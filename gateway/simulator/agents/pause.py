@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from gateway.simulator.agents.model import Wanted
+from gateway.simulator.agents.model import AgentCall
 from gateway.simulator.agents.transcript import Transcript
 from gateway.simulator.items import Item, new_id, text_of
 from gateway.simulator.record import Record
@@ -15,12 +15,12 @@ from gateway.simulator.seals import new_call_id
 @dataclass(frozen=True)
 class _Pending:
     position: int
-    call: Wanted
+    call: AgentCall
     action: Item
     item: Item | None = None  # an MCP call has no item until it runs
 
 
-class Waiting:
+class PendingCalls:
     def __init__(self, transcript: Transcript, record: Record) -> None:
         self.outputs: list[str] = []
         self._transcript = transcript
@@ -31,13 +31,14 @@ class Waiting:
     def actions(self) -> list[Item]:
         return [pending.action for pending in self._pending.values()]
 
-    def add(self, call: Wanted, needs_approval: bool) -> None:
+    def add(self, call: AgentCall, needs_approval: bool) -> None:
         position = len(self.outputs)
         self.outputs.append("")
         named = {"name": call.name, "arguments": _value(call.arguments)}
         if call.server is None:
             action = {"type": "function_call", "call_id": new_call_id(), **named}
             self._pending[action["call_id"]] = _Pending(position, call, action, self._transcript.begin("fc", action))
+            self._record.add_calls([action])
         elif needs_approval:
             question = f"Allow {call.server} to run {call.name}?"
             request = {"type": "mcp_tool_call", "server_label": call.server, "message": question, **named}
@@ -68,7 +69,7 @@ class Waiting:
                 self._transcript.finish(pending.item, "incomplete")
         self._pending.clear()
 
-    def _call_server(self, call: Wanted) -> str:
+    def _call_server(self, call: AgentCall) -> str:
         named = {"server_label": call.server, "name": call.name, "arguments": _value(call.arguments)}
         item = self._transcript.begin("mcp", {"type": "mcp_call", **named, "output": None, "error": None})
         if call.hosted is None:

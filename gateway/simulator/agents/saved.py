@@ -8,10 +8,11 @@ from starlette.requests import Request
 from starlette.routing import Route
 
 from gateway.simulator.agents import environments, settings
+from gateway.simulator.checks import Closed, check_metadata
+from gateway.simulator.endpoint import Router
+from gateway.simulator.errors import find
 from gateway.simulator.items import Item, new_id
-from gateway.simulator.rest.desk import Desk, find
-from gateway.simulator.rest.pages import page
-from gateway.simulator.rest.shapes import Closed, check_metadata
+from gateway.simulator.pages import page
 
 _FIELDS = {**settings.FIELDS, "name": str, "metadata": dict, "default_environment": dict}
 
@@ -52,12 +53,12 @@ class SavedRoutes:
     def __init__(self, saved: dict[str, SavedAgent]) -> None:
         self._saved = saved
 
-    def at(self, desk: Desk, root: str) -> list[Route]:
+    def at(self, router: Router, root: str) -> list[Route]:
         return [
-            desk.route("POST", root, self._create),
-            desk.route("GET", root, self._list),
-            desk.route("POST", root + "/{agent}", self._update),
-            desk.route("GET", root + "/{agent}", self._read),
+            router.route("POST", root, self._create),
+            router.route("GET", root, self._list),
+            router.route("POST", root + "/{agent}", self._update),
+            router.route("GET", root + "/{agent}", self._read),
         ]
 
     async def _create(self, request: Request, body: Any) -> Item:

@@ -1,8 +1,8 @@
 """An agent's settings, which a saved agent, a session and an automation each hold a copy of."""
 
 from gateway.simulator.agents import tools
+from gateway.simulator.checks import Shape
 from gateway.simulator.items import Item
-from gateway.simulator.shapes import Shape
 
 FIELDS: Shape = {
     "model": str,

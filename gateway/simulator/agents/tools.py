@@ -2,10 +2,9 @@
 
 from typing import Any
 
+from gateway.simulator.checks import Closed, check_name, check_variant, each
 from gateway.simulator.errors import Rejected
 from gateway.simulator.items import Item
-from gateway.simulator.rest import shapes
-from gateway.simulator.rest.shapes import Closed
 
 _PROGRAMS = "programmatic_tool_calling"
 _TOOLS = {
@@ -46,10 +45,10 @@ _SECRETS = ("authorization", "env")
 
 def check(tools: list[Any] | None, where: str, saved: bool) -> None:
     seen = set()
-    for tool, place in shapes.each(tools, where):
-        shapes.check_variant(tool, place, _TOOLS)
+    for tool, place in each(tools, where):
+        check_variant(tool, place, _TOOLS)
         if tool["type"] == "function":
-            shapes.check_name(tool["name"], f"{place}.name")
+            check_name(tool["name"], f"{place}.name")
         elif tool["type"] == "mcp":
             _check_transport(tool["transport"], f"{place}.transport", saved)
         identity = (tool["type"], tool.get("name") or tool.get("server_label") or tool.get("store_id"))
@@ -77,7 +76,7 @@ def _resolved(given: Item) -> Item:
 
 
 def _check_transport(transport: Item, where: str, saved: bool) -> None:
-    shapes.check_variant(transport, where, _TRANSPORTS)
+    check_variant(transport, where, _TRANSPORTS)
     for name in _SECRETS:
         if saved and name in transport:
             raise Rejected(f"Unknown parameter: '{where}.{name}'.", f"{where}.{name}", "unknown_parameter")

@@ -1,11 +1,8 @@
 """A turn's items, each announced on the session's feed as it is written."""
 
-import re
-
 from gateway.simulator.agents.feed import Feed
+from gateway.simulator.item_events import in_deltas
 from gateway.simulator.items import Item, new_id
-
-_WORDS_PER_DELTA = re.compile(r"(?:\S+\s*){1,3}|\s+")
 
 
 class Transcript:
@@ -38,7 +35,7 @@ class Transcript:
         place = {"item_id": item["id"], "output_index": self._output_indexes[item["id"]], "content_index": 0}
         part = {"type": "output_text", "text": text}
         self.publish("content_part.added", part={**part, "text": ""}, **place)
-        for words in _WORDS_PER_DELTA.findall(text):
+        for words in in_deltas(text):
             self.publish("output_text.delta", delta=words, **place)
         self.publish("output_text.done", text=text, **place)
         self.publish("content_part.done", part=part, **place)

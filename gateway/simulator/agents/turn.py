@@ -8,8 +8,8 @@ from starlette.concurrency import run_in_threadpool
 
 from gateway.simulator.agents import model
 from gateway.simulator.agents.feed import Feed
-from gateway.simulator.agents.model import Pause, Say, Wanted
-from gateway.simulator.agents.pause import Waiting
+from gateway.simulator.agents.model import AgentCall, Pause, Say
+from gateway.simulator.agents.pause import PendingCalls
 from gateway.simulator.agents.transcript import Transcript
 from gateway.simulator.agents.usage import Usage
 from gateway.simulator.agents.world import World
@@ -24,7 +24,7 @@ class Turn:
         self.status = "queued"
         self.usage = Usage()
         self.transcript = Transcript(feed, session["id"], self.id)
-        self.waiting = Waiting(self.transcript, world.service)
+        self.waiting = PendingCalls(self.transcript, world.service)
         self._world = world
         self._script = world.service.script
         self._messages = messages
@@ -92,11 +92,13 @@ class Turn:
             self.waiting.add(call, self._needs_approval(call))
 
     def _think(self, written: str) -> None:
-        self.usage += Usage.of(json.dumps([self._tools(), self._messages]), written, self._script.reasoning)
+        used = Usage.of(json.dumps([self._tools(), self._messages]), written, self._script.reasoning)
+        self.usage += used
+        self._world.service.add_tokens(used.read, used.written)
         if self._script.reasoning:
             self.transcript.finish(self.transcript.begin("rs", {"type": "reasoning", "summary": []}))
 
-    def _needs_approval(self, call: Wanted) -> bool:
+    def _needs_approval(self, call: AgentCall) -> bool:
         if call.hosted is None or self._reviews_itself:
             return False
         asks = self._world.behaviour.mcp_approvals

@@ -2,10 +2,7 @@
 
 from dataclasses import dataclass
 
-from gateway.simulator.items import Item
-
-_CHARACTERS_PER_TOKEN = 4
-_TOKENS_PER_REASONING = 32
+from gateway.simulator.items import CHARACTERS_PER_TOKEN, TOKENS_PER_REASONING, Item
 
 
 @dataclass(frozen=True)
@@ -16,7 +13,7 @@ class Usage:
 
     @classmethod
     def of(cls, read: str, written: str, reasoned: bool) -> "Usage":
-        reasoning = _TOKENS_PER_REASONING if reasoned else 0
+        reasoning = TOKENS_PER_REASONING if reasoned else 0
         return cls(_tokens(read), _tokens(written) + reasoning, reasoning)
 
     def __add__(self, other: "Usage") -> "Usage":
@@ -33,4 +30,4 @@ class Usage:
 
 
 def _tokens(text: str) -> int:
-    return 1 + len(text) // _CHARACTERS_PER_TOKEN
+    return 1 + len(text) // CHARACTERS_PER_TOKEN

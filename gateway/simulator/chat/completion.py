@@ -6,10 +6,8 @@ import time
 from typing import Any
 
 from gateway.simulator.chat.model import Answer
-from gateway.simulator.items import Call, Item
+from gateway.simulator.items import CHARACTERS_PER_TOKEN, Call, Item
 from gateway.simulator.seals import new_call_id
-
-_CHARACTERS_PER_TOKEN = 4
 
 
 def build(body: dict[str, Any], answer: Answer, legacy: bool) -> Item:
@@ -51,4 +49,4 @@ def _written(call: Call) -> Item:
 
 
 def _tokens(value: Any) -> int:
-    return len(json.dumps(value)) // _CHARACTERS_PER_TOKEN
+    return len(json.dumps(value)) // CHARACTERS_PER_TOKEN

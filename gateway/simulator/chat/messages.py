@@ -3,11 +3,16 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from gateway.simulator.checks import (
+    Shape,
+    check_filled,
+    check_one_of,
+    check_shape,
+    each,
+)
 from gateway.simulator.errors import Rejected
 from gateway.simulator.items import Call, Item, text_of
 from gateway.simulator.kinds import TOOL_KINDS
-from gateway.simulator.rest import shapes
-from gateway.simulator.shapes import Shape, check_shape
 
 _CONTENT: Shape = {"content": (str, list)}
 _ROLES: dict[str, Shape] = {
@@ -16,7 +21,6 @@ _ROLES: dict[str, Shape] = {
     "tool": {**_CONTENT, "tool_call_id": str},
     "function": {"name": str},
 }
-_PAYLOADS = {"function": "arguments", "custom": "input"}
 
 
 @dataclass
@@ -29,45 +33,45 @@ class Round:
 
 
 @dataclass
-class Transcript:
+class History:
     message: str = ""  # the last from the user
     rounds: list[Round] = field(default_factory=list)  # since that message
     results: dict[str, str] = field(default_factory=dict)
 
 
-def read_messages(messages: list[Any]) -> Transcript:
-    transcript = Transcript()
+def read_messages(messages: list[Any]) -> History:
+    history = History()
     current: Round | None = None
-    for message, where in shapes.each(messages, "messages"):
+    for message, where in each(messages, "messages"):
         _check_message(message, where)
         if message["role"] in ("tool", "function"):
-            transcript.results.update(_answer(current, message, where))
+            history.results.update(_answer(current, message, where))
             continue
         _check_answered(current, where)
         current = _round(message, where) if message["role"] == "assistant" else None
         if current:
-            transcript.rounds.append(current)
+            history.rounds.append(current)
         elif message["role"] == "user":
-            transcript.message, transcript.rounds = text_of(message["content"]), []
+            history.message, history.rounds = text_of(message["content"]), []
     _check_answered(current, "messages")
-    return transcript
+    return history
 
 
 def _check_message(message: Any, where: str) -> None:
     check_shape(message, where, {"role": str}, {**_CONTENT, "tool_calls": list, "function_call": dict})
-    shapes.check_among(message["role"], f"{where}.role", _ROLES)
+    check_one_of(message["role"], f"{where}.role", *_ROLES)
     check_shape(message, where, _ROLES[message["role"]])
     if isinstance(message.get("content"), list):
-        for part, place in shapes.each(message["content"], f"{where}.content"):
+        for part, place in each(message["content"], f"{where}.content"):
             check_shape(part, place, {"type": str}, {"text": str})
 
 
 def _round(message: Item, where: str) -> Round | None:
-    shapes.check_filled(message.get("tool_calls"), f"{where}.tool_calls")
+    check_filled(message.get("tool_calls"), f"{where}.tool_calls")
     calls: dict[str, Call] = {}
-    for call, place in shapes.each(message.get("tool_calls"), f"{where}.tool_calls"):
+    for call, place in each(message.get("tool_calls"), f"{where}.tool_calls"):
         check_shape(call, place, {"id": str, "type": str})
-        shapes.check_among(call["type"], f"{place}.type", _PAYLOADS)
+        check_one_of(call["type"], f"{place}.type", *TOOL_KINDS)
         if call["id"] in calls:
             raise Rejected(f"Duplicate value for '{place}.id': '{call['id']}'.", f"{place}.id", "invalid_value")
         calls[call["id"]] = _call(call.get(call["type"]), call["type"], f"{place}.{call['type']}")
@@ -82,8 +86,9 @@ def _round(message: Item, where: str) -> Round | None:
 
 
 def _call(written: Any, kind: str, where: str) -> Call:
-    check_shape(written, where, {"name": str, _PAYLOADS[kind]: str})
-    return Call(written["name"], written[_PAYLOADS[kind]], TOOL_KINDS[kind])
+    payload = TOOL_KINDS[kind].payload
+    check_shape(written, where, {"name": str, payload: str})
+    return Call(written["name"], written[payload], TOOL_KINDS[kind])
 
 
 def _answer(current: Round | None, message: Item, where: str) -> dict[str, str]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from gateway.simulator import sandbox
-from gateway.simulator.chat.messages import Transcript
+from gateway.simulator.chat.messages import History
 from gateway.simulator.chat.request import Offer
 from gateway.simulator.items import Call
 from gateway.simulator.kinds import TOOL_KINDS
@@ -25,17 +25,17 @@ class Answer:
     calls: list[Call]
 
 
-def next_answer(script: Script, transcript: Transcript, offer: Offer) -> Answer:
-    return _Walk(script, transcript, offer).to_next_pause()
+def next_answer(script: Script, history: History, offer: Offer) -> Answer:
+    return _Walk(script, history, offer).to_next_pause()
 
 
 class _Walk:
     """Each step returns its output, or None when the completion must end there."""
 
-    def __init__(self, script: Script, transcript: Transcript, offer: Offer) -> None:
+    def __init__(self, script: Script, history: History, offer: Offer) -> None:
         self._script = script
-        self._steps = script.steps_for(transcript.message)
-        self._rounds = deque(transcript.rounds)
+        self._steps = script.steps_for(history.message)
+        self._rounds = deque(history.rounds)
         self._parallel = offer.parallel
         self._reach = Reach({} if offer.switched_off and not script.unruly else offer.kinds, [], script.unruly)
         self._skipped = 0
@@ -58,13 +58,12 @@ class _Walk:
         if step.calls is None:
             self._said.append("I cannot run a program: Chat Completions has no programmatic tool calling.")
             return None
-        kinds = self._reach.kinds
         batch = [self._reach.call(call.name, call.text) for call in step.calls]
         outputs = self._answer(batch)
         if outputs is not None:
             return json.dumps(outputs, ensure_ascii=False)
-        if not self._reach.anything and (absent := sorted({call.name for call in self._issued} - kinds.keys())):
-            self._said.append(f"I cannot call {', '.join(absent)}: not available for direct calls.")
+        if refusal := self._reach.refusal(call.name for call in self._issued):
+            self._said.append(refusal)
             self._issued = []
         return None
 

@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from gateway.simulator.checks import Closed, check_filled, check_metadata, check_name, check_one_of, check_variant, each
 from gateway.simulator.errors import Rejected
 from gateway.simulator.items import Item
-from gateway.simulator.rest import shapes
-from gateway.simulator.rest.shapes import Closed
 
 _BODY = Closed(
     {"model": str, "messages": list},
@@ -42,6 +41,7 @@ _MOST = 128
 
 @dataclass(frozen=True)
 class Offer:
+    declared: dict[str, Item]  # each tool, by its name
     kinds: dict[str, str]  # tool name to tool type
     switched_off: bool
     legacy: bool
@@ -50,24 +50,26 @@ class Offer:
 
 def read_offer(body: Any) -> Offer:
     _check_parameters(body)
-    kinds = {}
-    for tool, where in shapes.each(body.get("tools"), "tools"):
-        shapes.check_variant(tool, where, _TOOLS)
+    declared = {}
+    for tool, where in each(body.get("tools"), "tools"):
+        check_variant(tool, where, _TOOLS)
         kind = tool["type"]
-        kinds[_defined_name(tool[kind], kind, f"{where}.{kind}")] = kind
-    for function, where in shapes.each(body.get("functions"), "functions"):
-        kinds[_defined_name(function, "function", where)] = "function"
+        declared[_defined_name(tool[kind], kind, f"{where}.{kind}")] = tool
+    for function, where in each(body.get("functions"), "functions"):
+        declared[_defined_name(function, "function", where)] = function
+    kinds = {name: tool.get("type", "function") for name, tool in declared.items()}
     _check_tool_choice(body.get("tool_choice"), kinds)
     _check_function_call(body.get("function_call"), kinds)
     legacy = bool(body.get("functions"))
     switched_off = "none" in (body.get("tool_choice"), body.get("function_call"))
-    return Offer(kinds, switched_off, legacy, parallel=not legacy and body.get("parallel_tool_calls") is not False)
+    parallel = not legacy and body.get("parallel_tool_calls") is not False
+    return Offer(declared, kinds, switched_off, legacy, parallel)
 
 
 def _check_parameters(body: Any) -> None:
     _BODY.check(body)
     for name in ("messages", "tools", "functions"):
-        shapes.check_filled(body.get(name), name)
+        check_filled(body.get(name), name)
     for name, needed in _ONLY_WITH.items():
         if body.get(name) is not None and not body.get(needed):
             raise Rejected(f"Invalid value for '{name}': '{name}' is only allowed when '{needed}' is specified.", name)
@@ -78,23 +80,23 @@ def _check_parameters(body: Any) -> None:
     if body.get("n") is not None and not 1 <= body["n"] <= _MOST:
         raise Rejected(f"Invalid 'n': expected an integer from 1 to {_MOST}.", "n", "invalid_value")
     _STREAM_OPTIONS.check(body.get("stream_options") or {}, "stream_options")
-    shapes.check_metadata(body.get("metadata"))
+    check_metadata(body.get("metadata"))
 
 
 def _defined_name(definition: Any, kind: str, where: str) -> str:
     _DEFINITIONS[kind].check(definition, where)
-    shapes.check_name(definition["name"], f"{where}.name")
+    check_name(definition["name"], f"{where}.name")
     return str(definition["name"])
 
 
 def _check_tool_choice(choice: str | Item | None, kinds: dict[str, str]) -> None:
     if isinstance(choice, str):
-        shapes.check_among(choice, "tool_choice", ("none", "auto", "required"))
+        check_one_of(choice, "tool_choice", "none", "auto", "required")
     elif choice is not None:
-        shapes.check_variant(choice, "tool_choice", _CHOICES)
+        check_variant(choice, "tool_choice", _CHOICES)
         chosen = _allowed(choice["allowed_tools"]) if choice["type"] == "allowed_tools" else [choice]
         for tool in chosen:
-            shapes.check_variant(tool, "tool_choice", _TOOLS)
+            check_variant(tool, "tool_choice", _TOOLS)
             kind = tool["type"]
             name = _defined_name(tool[kind], kind, f"tool_choice.{kind}")
             if kinds.get(name) != kind:
@@ -105,14 +107,14 @@ def _check_tool_choice(choice: str | Item | None, kinds: dict[str, str]) -> None
 def _allowed(allowed: Item) -> list[Any]:
     where = "tool_choice.allowed_tools"
     Closed({"mode": str, "tools": list}).check(allowed, where)
-    shapes.check_among(allowed["mode"], f"{where}.mode", ("auto", "required"))
-    shapes.check_filled(allowed["tools"], f"{where}.tools")
+    check_one_of(allowed["mode"], f"{where}.mode", "auto", "required")
+    check_filled(allowed["tools"], f"{where}.tools")
     return list(allowed["tools"])
 
 
 def _check_function_call(choice: str | Item | None, kinds: dict[str, str]) -> None:
     if isinstance(choice, str):
-        shapes.check_among(choice, "function_call", ("none", "auto"))
+        check_one_of(choice, "function_call", "none", "auto")
     elif choice is not None:
         Closed({"name": str}).check(choice, "function_call")
-        shapes.check_among(choice["name"], "function_call.name", kinds)
+        check_one_of(choice["name"], "function_call.name", *kinds)

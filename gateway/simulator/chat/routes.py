@@ -7,12 +7,12 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 
 from gateway.simulator.chat import chunks, completion, model
-from gateway.simulator.chat.messages import read_messages
-from gateway.simulator.chat.request import read_offer
-from gateway.simulator.endpoint import ROOTS, admit
+from gateway.simulator.chat.messages import History, read_messages
+from gateway.simulator.chat.request import Offer, read_offer
+from gateway.simulator.endpoint import ROOTS, HttpReply, Router, check_azure
+from gateway.simulator.errors import find
 from gateway.simulator.items import Item, text_of
-from gateway.simulator.rest.desk import Desk, RestReply, find
-from gateway.simulator.rest.pages import page
+from gateway.simulator.pages import page
 from gateway.simulator.service import Service
 
 
@@ -23,33 +23,43 @@ class _Stored:
 
 
 class Chat:
-    def __init__(self, service: Service, keep: int | None = None) -> None:
+    def __init__(self, service: Service) -> None:
         self._service = service
         self._stored: dict[str, _Stored] = {}
-        desk = Desk(service, keep, admit, self._stored)
-        self.reset = desk.reset
-        self.routes = [desk.route("POST", "/openai/deployments/{deployment}/chat/completions", self._create)]
+        service.keeps(self._stored)
+        router = Router(service, check_azure)
+        self.routes = [router.route("POST", "/openai/deployments/{deployment}/chat/completions", self._create)]
         for root in ROOTS:
             self.routes += [
-                desk.route("POST", f"{root}/chat/completions", self._create),
-                desk.route("GET", f"{root}/chat/completions", self._list),
-                desk.route("GET", f"{root}/chat/completions/{{id}}", self._read),
-                desk.route("GET", f"{root}/chat/completions/{{id}}/messages", self._messages),
+                router.route("POST", f"{root}/chat/completions", self._create),
+                router.route("GET", f"{root}/chat/completions", self._list),
+                router.route("GET", f"{root}/chat/completions/{{id}}", self._read),
+                router.route("GET", f"{root}/chat/completions/{{id}}/messages", self._messages),
             ]
 
-    async def _create(self, request: Request, body: Any) -> Item | RestReply:
+    async def _create(self, request: Request, body: Any) -> Item | HttpReply:
         if "deployment" in request.path_params and isinstance(body, dict):
             body = {**body, "model": request.path_params["deployment"]}
         offer = read_offer(body)
-        transcript = read_messages(body["messages"])
-        answer = await run_in_threadpool(model.next_answer, self._service.script, transcript, offer)
+        history = read_messages(body["messages"])
+        answer = await run_in_threadpool(model.next_answer, self._service.script, history, offer)
         reply = completion.build(body, answer, offer.legacy)
-        self._service.results.update(transcript.results)
+        self._record(offer, history, reply)
         if body.get("store"):
             self._stored[reply["id"]] = _Stored({**reply, "metadata": body.get("metadata") or {}}, body["messages"])
         if body.get("stream"):
-            return RestReply(reply, frames=chunks.frames(reply, body.get("stream_options") or {}))
+            return HttpReply(reply, frames=chunks.frames(reply, body.get("stream_options") or {}))
         return reply
+
+    def _record(self, offer: Offer, history: History, reply: Item) -> None:
+        record = self._service
+        record.offered = offer.declared
+        record.results |= history.results
+        for message in (choice["message"] for choice in reply["choices"]):
+            record.add_calls(
+                [message["function_call"]] if "function_call" in message else message.get("tool_calls", [])
+            )
+        record.add_tokens(reply["usage"]["prompt_tokens"], reply["usage"]["completion_tokens"])
 
     async def _list(self, request: Request, body: None) -> Item:
         wanted = request.query_params.get("model")

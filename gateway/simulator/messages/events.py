@@ -3,6 +3,7 @@
 import json
 from collections.abc import AsyncIterator, Iterator
 
+from gateway.simulator.events import frame
 from gateway.simulator.items import Item
 from gateway.simulator.messages.history import HOSTED_CALLS, program_of
 
@@ -11,7 +12,7 @@ _CHARACTERS_PER_DELTA = 12
 
 async def frames(message: Item) -> AsyncIterator[str]:
     for event in _events(message):
-        yield f"event: {event['type']}\ndata: {json.dumps(event, separators=(',', ':'))}\n\n"
+        yield frame(event)
 
 
 def _events(message: Item) -> Iterator[Item]:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from gateway.simulator.checks import Shape, check_one_of, check_shape
 from gateway.simulator.errors import Rejected
 from gateway.simulator.items import Item, text_of
 from gateway.simulator.script import Script
-from gateway.simulator.shapes import Shape, check_one_of, check_shape
 
 HOSTED_CALLS = ("server_tool_use", "mcp_tool_use")
 _CALL: Shape = {"id": str, "name": str, "input": dict}

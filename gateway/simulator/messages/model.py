@@ -71,7 +71,7 @@ class Walk:
     def _work(self, step: Step, place: str) -> str | None:
         if step.program is not None:
             return self._program(step, step.program)
-        reach = self._tools.reach(False)
+        reach = self._tools.reach(from_program=False)
         answer = partial(self._direct, place, count())
         if step.direct is not None:
             outcome = sandbox.run(step.direct, reach, answer, self._script.program_seconds)
@@ -89,9 +89,8 @@ class Walk:
                 self._said.clear()
                 outputs += [self._output(call) if call else _NO_RESULT for call in made]
                 continue
-            reach = self._tools.reach(False)
-            if not reach.anything and (absent := sorted({call.name for call in calls} - reach.kinds.keys())):
-                self._said.append(f"I cannot call {', '.join(absent)}: not available for direct calls.")
+            if refusal := self._tools.reach(from_program=False).refusal(call.name for call in calls):
+                self._said.append(refusal)
                 return None
             self._sample(blocks)
             if not self._settle(blocks, self._script.pause_turn):
@@ -114,7 +113,7 @@ class Walk:
             self._sample([program])
         if program["id"] not in self._results:
             self._answer.container = self._container
-            reach = self._tools.reach(True)
+            reach = self._tools.reach(from_program=True)
             # A running program keeps a tool that it has called, even if a later request no longer declares it.
             called = {call["name"]: "function" for call in self._unused.values() if _is_from(call, program)}
             answer = partial(self._from_program, program, count())

@@ -4,8 +4,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
+from starlette.requests import HTTPConnection, Request
 
+from gateway.simulator.checks import Shape, check_shape
+from gateway.simulator.endpoint import HttpReply, Router
 from gateway.simulator.errors import Rejected
 from gateway.simulator.items import Item, new_id
 from gateway.simulator.messages import events, usage
@@ -14,9 +16,7 @@ from gateway.simulator.messages.model import Answer, Walk
 from gateway.simulator.messages.thinking import Signer
 from gateway.simulator.messages.threads import Threads
 from gateway.simulator.messages.tools import Tools
-from gateway.simulator.rest.desk import Desk, RestReply
 from gateway.simulator.service import Service
-from gateway.simulator.shapes import Shape, check_shape
 
 _REQUIRED: Shape = {"model": str, "messages": list}
 # Other parameters are let through, because Claude Code sends many that are in beta.
@@ -32,28 +32,23 @@ _PAUSE = timedelta(seconds=270)
 
 
 class Messages:
-    def __init__(self, service: Service, keep: int | None = None) -> None:
+    def __init__(self, service: Service) -> None:
         self._service = service
         self._cache: dict[str, None] = {}
         self.threads = Threads()
-        self._desk = Desk(
-            service, keep, _admit, self._cache, self.threads.held, envelope=_envelope, id_header="request-id"
-        )
+        service.keeps(self._cache, self.threads.held)
+        router = Router(service, _admit, _envelope, "request-id")
         self.routes = [
-            self._desk.route("POST", "/v1/messages", self._create),
-            self._desk.route("POST", "/v1/messages/count_tokens", self._count_tokens),
+            router.route("POST", "/v1/messages", self._create),
+            router.route("POST", "/v1/messages/count_tokens", self._count_tokens),
         ]
-
-    def reset(self) -> None:
-        self._desk.reset()
-        self.threads.supported = True
 
     async def _count_tokens(self, request: Request, body: Any) -> Item:
         _check_parameters(body, _REQUIRED)
         history, _, _ = self._read(body)
         return {"input_tokens": usage.prefixes(body, history)[-1].tokens}
 
-    async def _create(self, request: Request, body: Any) -> Item | RestReply:
+    async def _create(self, request: Request, body: Any) -> Item | HttpReply:
         _check_parameters(body, {**_REQUIRED, "max_tokens": int})
         body = self.threads.whole(body)
         history, tools, signer = self._read(body)
@@ -63,7 +58,7 @@ class Messages:
         reply = _message(body["model"], answer, used)
         self.threads.keep(body, reply)
         self._record(history, answer, used)
-        return RestReply(reply, frames=events.frames(reply)) if body.get("stream") else reply
+        return HttpReply(reply, frames=events.frames(reply)) if body.get("stream") else reply
 
     def _read(self, body: Item) -> tuple[History, Tools, Signer]:
         history = read_history(body["messages"], self._service.script)
@@ -73,15 +68,12 @@ class Messages:
         return history, tools, signer
 
     def _record(self, history: History, answer: Answer, used: Item) -> None:
-        given = {key: result for key, result in history.results.items() if result["type"] == "tool_result"}
-        self._service.add_response(
-            calls=[block for block in answer.content if block["type"] == "tool_use"],
-            ran=answer.ran,
-            results={key: result.get("content") for key, result in given.items()},
-            programs=sum(block.get("name") == "code_execution" for block in answer.content),
-            input_tokens=sum(count for name, count in used.items() if name.endswith("input_tokens")),
-            output_tokens=used["output_tokens"],
-        )
+        record = self._service
+        record.results |= {key: r.get("content") for key, r in history.results.items() if r["type"] == "tool_result"}
+        record.add_calls([block for block in answer.content if block["type"] == "tool_use"])
+        record.ran += answer.ran
+        record.totals.programs += sum(block.get("name") == "code_execution" for block in answer.content)
+        record.add_tokens(sum(n for name, n in used.items() if name.endswith("input_tokens")), used["output_tokens"])
 
 
 def _message(model: str, answer: Answer, used: Item) -> Item:
@@ -98,7 +90,7 @@ def _check_parameters(body: Any, required: Shape) -> None:
         check_shape(block, f"system.{n}", {"text": str}, {"cache_control": dict})
 
 
-def _admit(request: Request) -> None:
+def _admit(request: HTTPConnection) -> None:
     if not (request.headers.get("x-api-key") or request.headers.get("authorization")):
         raise Rejected("x-api-key header is required", status=401)
     if not request.headers.get("anthropic-version"):

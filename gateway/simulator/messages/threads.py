@@ -1,8 +1,8 @@
 """Conversations that the service holds, so that a request carries only its new messages."""
 
+from gateway.simulator.checks import check_one_of, check_shape
 from gateway.simulator.errors import Rejected
 from gateway.simulator.items import Item
-from gateway.simulator.shapes import check_one_of, check_shape
 
 _HELD = ("tools", "system", "mcp_servers", "container")
 

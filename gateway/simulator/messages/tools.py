@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
+from gateway.simulator.checks import Shape, check_filled, check_one_of, check_shape
 from gateway.simulator.errors import Rejected
 from gateway.simulator.items import Item
 from gateway.simulator.script import Script
-from gateway.simulator.shapes import Shape, check_one_of, check_shape, refuse_empty
 from gateway.simulator.tools import Reach
 
 _CALLERS = ("direct", "code_execution_20250825", "code_execution_20260120", "code_execution_20260521")
@@ -62,7 +62,7 @@ class Tools:
 
     @property
     def runs_programs(self) -> bool:
-        return self._script.unruly or "builtin:code_execution" in self.reach(False).kinds
+        return self._script.unruly or "builtin:code_execution" in self.reach(from_program=False).kinds
 
     @property
     def caller_type(self) -> str:
@@ -97,7 +97,7 @@ class Tools:
         check_shape(tool, where, optional=_TOOL)
         kind = tool.get("type") or "custom"
         if tool.get("allowed_callers") is not None:
-            refuse_empty(tool["allowed_callers"], f"{where}.allowed_callers")
+            check_filled(tool["allowed_callers"], f"{where}.allowed_callers")
             for caller in tool["allowed_callers"]:
                 check_one_of(caller, f"{where}.allowed_callers", *_CALLERS)
         if kind == "mcp_toolset":

@@ -4,11 +4,10 @@ import json
 from dataclasses import dataclass
 
 from gateway.simulator.errors import Rejected
-from gateway.simulator.items import Item
+from gateway.simulator.items import CHARACTERS_PER_TOKEN, Item
 from gateway.simulator.messages.history import History
 from gateway.simulator.messages.prompt import digest, essence, system_blocks
 
-_CHARACTERS_PER_TOKEN = 4
 _MOST_MARKERS = 4
 
 
@@ -68,4 +67,4 @@ def _markers(part: Item) -> list[Item]:
 
 
 def _tokens(part: Item) -> int:
-    return len(json.dumps({**part, "signature": ""})) // _CHARACTERS_PER_TOKEN
+    return len(json.dumps({**part, "signature": ""})) // CHARACTERS_PER_TOKEN

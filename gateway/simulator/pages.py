@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 
+from gateway.simulator.checks import check_one_of
 from gateway.simulator.errors import Rejected
 from gateway.simulator.items import Item
-from gateway.simulator.rest.shapes import check_among
 
 _LIMITS = {str(n): n for n in range(1, 101)}
 
 
 def page(oldest_first: Iterable[Item], query: Mapping[str, str], default_order: str = "desc") -> Item:
     order = query.get("order", default_order)
-    check_among(order, "order", ("asc", "desc"))
+    check_one_of(order, "order", "asc", "desc")
     limit = _LIMITS.get(query.get("limit", "20"))
     if limit is None:
         raise Rejected("Invalid 'limit': expected an integer from 1 to 100.", "limit", "invalid_value")

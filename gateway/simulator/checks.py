@@ -1,18 +1,33 @@
-"""Checks for objects whose every field is known."""
+"""The checks that every API makes of a request's JSON. Null is the same as unset."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from gateway.simulator.errors import Rejected
-from gateway.simulator.shapes import Shape, check_shape
+
+Shape = dict[str, type | tuple[type, ...]]
 
 _NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")
 
 
+def check_shape(value: Any, where: str, required: Shape | None = None, optional: Shape | None = None) -> None:
+    if not isinstance(value, dict):
+        raise Rejected(f"Invalid type for '{where or 'body'}': expected an object.", where or None, "invalid_type")
+    for name, expected in {**(optional or {}), **(required or {})}.items():
+        param = f"{where}.{name}".lstrip(".")
+        if value.get(name) is None:
+            if required and name in required:
+                raise Rejected(f"Missing required parameter: '{param}'.", param, "missing_required_parameter")
+        elif not isinstance(value[name], expected):
+            raise Rejected(f"Invalid type for '{param}'.", param, "invalid_type")
+
+
 @dataclass(frozen=True)
 class Closed:
+    """The shape of an object that admits no unknown field."""
+
     required: Shape = field(default_factory=dict)
     optional: Shape = field(default_factory=dict)
 
@@ -26,16 +41,21 @@ class Closed:
 
 def check_variant(value: Any, where: str, variants: Mapping[str, Closed]) -> None:
     check_shape(value, where, required={"type": str})
-    check_among(value["type"], f"{where}.type".lstrip("."), variants)
+    check_one_of(value["type"], f"{where}.type".lstrip("."), *variants)
     variants[value["type"]].check({name: value[name] for name in value if name != "type"}, where)
 
 
-def check_among(value: Any, param: str, supported: Collection[str]) -> None:
-    if not isinstance(value, str) or value not in supported:
+def check_one_of(value: Any, param: str, *supported: str) -> None:
+    if value not in supported:
         listed = ", ".join(f"'{name}'" for name in supported)
-        raise Rejected(
-            f"Invalid value for '{param}': {value!r}. Supported values are: {listed}.", param, "invalid_value"
-        )
+        message = f"Invalid value for '{param}': {value!r}. Supported values are: {listed}."
+        raise Rejected(message, param, "invalid_value")
+
+
+def refuse_field(value: dict[str, Any], where: str, name: str) -> None:
+    if value.get(name) is not None:
+        param = f"{where}.{name}".lstrip(".")
+        raise Rejected(f"Unknown parameter: '{param}'.", param, "unknown_parameter")
 
 
 def check_name(name: str, param: str) -> None:
