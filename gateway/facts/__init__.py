@@ -11,8 +11,9 @@ look_alikes, reading_order             what could pass for other text, and which
 digests, ids                           how a call, and an id, is known again
 origins_text                           where a call's values were seen, in words
 wording, links, leaves                 when two values are the same, the links in a text, and the values in JSON
-prose                                  the JSON objects that a message quotes
+prose                                  passes over a message's text, such as for the JSON objects that it quotes
 free_text                              whether a result holds prose, which observe mode logs for `policy learn`
 yamlfile, mistakes, addresses          an operator's files and settings, with errors that name their line
 prices, times, units, recent           what a response cost, a moment and an amount as text, and a bounded cache
+offloading, scans                      large work, and searches of long text, that hold up no other request
 """

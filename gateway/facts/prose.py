@@ -1,11 +1,30 @@
-"""The JSON objects that a message quotes among its other text, found in one pass."""
+"""Passes over a message's text. Each goes a window at a time, since a thread keeps the GIL for all of one call."""
 
 import re
 from collections.abc import Iterator
 
+_WINDOW = 2**17
+_WORDS = re.compile(rf".{{1,{_WINDOW}}}\S*+", re.DOTALL)
 _START = re.compile(r'\{\s*+"')
 _TOKEN = re.compile(r'"(?:[^"\\\n]|\\.)*+"|["{}]')
 _AFTER_STRING = re.compile(r"\s*+[,:\]}]")
+
+
+def single_spaced(text: str) -> str:
+    return " ".join(filter(None, (" ".join(window[0].split()) for window in _WORDS.finditer(text))))
+
+
+def short_matches(pattern: re.Pattern[str], text: str, longest: int) -> Iterator[re.Match[str]]:
+    """Yields what `finditer` would, for a pattern that never looks more than `longest` characters on."""
+    at = 0
+    while at < len(text):
+        end = at + _WINDOW
+        for match in pattern.finditer(text, at, end + longest):
+            if match.start() >= end:
+                break
+            at = match.end()
+            yield match
+        at = max(at, end)
 
 
 def object_spans(text: str) -> Iterator[tuple[int, int]]:

@@ -154,7 +154,7 @@ class Enforcer:
 
     async def _admit(self, admitting: Admitting) -> Admission:
         self.refuse(await admitting.run())
-        return admitting.narrowed()
+        return await admitting.narrowed()
 
     async def _conclude(self, judging: ResponseJudging) -> Ruling | Wait:
         step, stop = await self.rule(judging)

@@ -50,6 +50,7 @@ async def resume(enforcer: Enforcer, reply: Reply, job: Job) -> None:
     """Stands in for `admit`, in a request that takes the job further."""
     state, enforcer.recorder.reply = enforcer.state, reply
     state.job, state.round = job, len(reply.parts)
+    await state.conversation.history.work_on(state.conversation.read)
     state.conversation.reader.spoken, state.conversation.said = job.spoken, job.said
     state.toolbox.inherit([reply])
     state.tab = _tab(state.principal, reply.parts[-1], job.sent or job.request)

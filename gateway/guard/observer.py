@@ -46,7 +46,7 @@ class Observer(Enforcer):
     async def _admit(self, admitting: Admitting) -> Admission:
         with self.guarding():
             await admitting.run()
-        return admitting.edits()
+        return await admitting.edits()
 
     def _withheld(self, batch: Batch, stop: Finding | None) -> tuple[Answers, Finding | None]:
         return {}, None

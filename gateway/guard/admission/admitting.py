@@ -1,14 +1,17 @@
 """The steps of one request's admission, in their order, and the one test of whether upstream may be asked."""
 
-import asyncio
 import time
+from collections.abc import Sequence
+from functools import partial
+from itertools import zip_longest
 
 from msgspec.structs import replace
 
+from gateway.facts.offloading import give_way, slices
 from gateway.guard import identity, programs
-from gateway.guard.admission.adoption import Adoption
+from gateway.guard.admission.adoption import Adopted, Adoption
 from gateway.guard.admission.claiming import Claiming
-from gateway.guard.admission.results import Results
+from gateway.guard.admission.results import Fresh, Results
 from gateway.guard.admission.tools import ToolReview
 from gateway.guard.budgets.excess import Throttled, error_of
 from gateway.guard.budgets.ledger import Ledger
@@ -20,10 +23,6 @@ from gateway.model.rulings import Admission
 from gateway.model.verdicts import Finding, strictest
 from gateway.state.records import ProgramRecord
 from gateway.state.transaction import Transaction
-
-_LONG_HISTORY = 500
-_FEW_TURNS = 0.001
-"""Seconds. An event needs several turns of the loop to cross the gateway, and `sleep(0)` gives one."""
 
 
 class Admitting:
@@ -37,18 +36,17 @@ class Admitting:
 
     async def run(self) -> Finding | None:
         """Returns the reason to refuse the request, which is on the record by then."""
-        state = self._state
-        await self._give_way()
+        state, history = self._state, self._state.conversation.history
         await self._recall()
-        await self._give_way()
-        adoption = Adoption(state, time.time())
-        results = self._results = Results(state)
-        await self._give_way()
         await state.renew_policy()
+        adoption, results = await history.work_on(lambda: (Adoption(state, time.time()), Results(state)))
+        self._results = results
         review = self._review = await ToolReview.of_request(state)
         ruled = await state.policy.admit(state.scene(), [*state.toolbox.declared.values()])
-        await adoption.judge()
         await results.judge()
+        adopted = await self._record_surplus(review, adoption)
+        await adoption.judge(adopted)
+        first, *later = slices(results.fresh)
         # Upstream must not run a tool off the record, nor be paid while the store cannot book the cost.
         can_wait = self._will_close and not (state.toolbox.has_hosted() or state.store.backlog.is_stalled)
         can_wait &= not any(meter.counter in OF_REQUESTS for meter in state.policy.limits.meters)
@@ -66,36 +64,37 @@ class Admitting:
             review.record(tx)
             for noted in (one for one in ruled if not one.enforced):
                 state.audit.refused(tx, Refused.of(noted), enforced=False)
-            adoption.record(tx, ledger)
+            adoption.record(tx, ledger, adopted)
             found = refusal(tx, state, ledger, found, is_new=not state.conversation.is_unasked)
-            if found is None or not state.enforcing:
-                results.record(tx, ledger)
-            if found is None and results.stop:
-                state.audit.refused(tx, Refused.of(results.stop))
-            ends_run = (found or results.stop) and not isinstance(found, Throttled)
-            if ends_run and state.enforcing and state.conversation.drives_run:
-                runs.stop(ledger.run, state.conversation.said, None if found else results.stop)
-            return found or results.stop
+            return self._check(tx, ledger, results, first, found)
+
+        def go_on(tx: Transaction, part: Sequence[Fresh], found: Finding | None) -> Finding | None:
+            return self._check(tx, state.ledger(tx), results, part, found)
 
         found = await state.store.run(work)
+        while later and not (found and state.enforcing):
+            await give_way()
+            found = await state.store.run(partial(go_on, part=later.pop(0), found=found))
         if (sources := state.conversation.sources) and not (found and state.enforcing):
-            await sources.gather(state.request.history, state.conversation.quoting)
+            await sources.gather(history, state.conversation.quoting)
         return found
 
-    def edits(self) -> Admission:
+    async def edits(self) -> Admission:
         """Returns what keeps the history as upstream must have it, as far as that is known."""
         conversation = self._state.conversation
-        edits = Admission(restored=conversation.restorations(), previous_id=conversation.upstream_previous_id())
+        restored = await conversation.history.work_on(conversation.restorations) if conversation.hides_calls else ()
+        edits = Admission(restored=restored, previous_id=conversation.upstream_previous_id())
         if results := self._results:
-            return replace(edits, replaced=results.replaced, redacted=results.redacted, reworded=results.reworded())
+            await results.rewrite()
+            return replace(edits, replaced=results.replaced, redacted=results.redacted, reworded=results.reworded)
         return edits
 
-    def narrowed(self) -> Admission:
+    async def narrowed(self) -> Admission:
         """Returns those edits, and what the review left of the tools."""
         assert self._review
         state, grants = self._state, self._review.grants()
         return replace(
-            self.edits(),
+            await self.edits(),
             grants=grants,
             offered=self._review.offered() if grants or state.request.references else {},
             needs_usage=state.policy.limits.weighs("cost_usd", "tokens"),
@@ -108,17 +107,45 @@ class Admitting:
             state.run, state.programs = conversation.load(tx, state.policy)
             if self._runs_calls:
                 self._claiming.claim_due(tx)
+            else:
+                conversation.load_approvals(tx)
 
-        if conversation.has_past():
+        if await conversation.history.work_on(conversation.read):
             await state.store.run(work)
             self._claiming.committed()
         state.identify(conversation.asker)
         state.toolbox.inherit(conversation.unseen)
 
-    async def _give_way(self) -> None:
-        """Pauses between the passes over a long history, so that other streams wait for one pass and not for all."""
-        if len(self._state.request.history) > _LONG_HISTORY:
-            await asyncio.sleep(_FEW_TURNS)
+    async def _record_surplus(self, review: ToolReview, adoption: Adoption) -> Sequence[Adopted]:
+        """Records tools and adopted items a slice at a time, and returns the last slice, which it leaves."""
+        state = self._state
+
+        def record(tx: Transaction, tools: Sequence[str] = (), adopted: Sequence[Adopted] = ()) -> None:
+            ledger = state.ledger(tx)
+            review.record(tx, tools)
+            adoption.record(tx, ledger, adopted)
+
+        *earlier, last = slices(adoption.adopted)
+        tools = slices(review.unrecorded())[:-1]
+        for names, adopted in zip_longest(tools, earlier, fillvalue=()):
+            await adoption.judge(adopted)
+            await state.store.run(partial(record, tools=names, adopted=adopted))
+            await give_way()
+        return last
+
+    def _check(
+        self, tx: Transaction, ledger: Ledger, results: Results, part: Sequence[Fresh], found: Finding | None
+    ) -> Finding | None:
+        """Records these results unless the request is refused already, and ends the run of one that is refused."""
+        state = self._state
+        if found is None or not state.enforcing:
+            results.record(tx, ledger, part)
+        if found is None and results.stop:
+            state.audit.refused(tx, Refused.of(results.stop))
+        ends_run = (found or results.stop) and not isinstance(found, Throttled)
+        if ends_run and state.enforcing and state.conversation.drives_run:
+            runs.stop(ledger.run, state.conversation.said, None if found else results.stop)
+        return found or results.stop
 
 
 def refusal(

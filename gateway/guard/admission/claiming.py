@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from gateway.guard.conversation import mcp_approvals
 from gateway.guard.request_state import RequestState
 from gateway.model.errors import Refused
-from gateway.model.items import Call, Response, Result
+from gateway.model.items import Call, Response
 from gateway.model.rulings import Ruling
 from gateway.model.verdicts import Finding
 from gateway.state.transaction import Transaction
@@ -24,10 +24,12 @@ class Claiming:
         """The approvals that the gateway's next request will give."""
 
     def claim_due(self, tx: Transaction) -> None:
-        """Claims the approvals that would run a call. This must share the transaction that found them unused."""
+        """Claims the approvals that would run a call. It finds them unused in the same transaction."""
         principal, request, conversation = self._state.principal, self._state.request, self._state.conversation
-        given = {item.call_id for item in request.history if isinstance(item, Result) and item.approves}
-        given |= {restored.approves for restored in conversation.restorations() if restored.approves}
+        conversation.load_approvals(tx)
+        given = set(conversation.history.approved)
+        if conversation.given_approvals - given:
+            given |= {restored.approves for restored in conversation.restorations() if restored.approves}
         due = given - conversation.approvals.ran - conversation.approvals.void.keys()
         if request.conversation and request.generates:
             written = mcp_approvals.written_to(tx, principal, request.conversation)
@@ -50,7 +52,7 @@ class Claiming:
     async def drop(self, replaced: Mapping[int, Finding]) -> None:
         """Gives back the approvals that go upstream as refusals."""
         if self._claimed and replaced:
-            results = [(at, item) for at, item in enumerate(self._state.request.history) if isinstance(item, Result)]
+            results = self._state.conversation.history.results.items()
             denied = {result.call_id for at, result in results if at in replaced}
             sent = {result.call_id for at, result in results if at not in replaced and result.approves}
             await self._state.audit.claims.give_back(denied - sent)

@@ -1,13 +1,19 @@
 """Takes what the policy keeps back out of a result, and out of a message that quotes results."""
 
+import sys
+
 from gateway.audit.sanitise import without_any_credential
 from gateway.facts import jsontext
 from gateway.facts.fields import rewritten, without_fields
+from gateway.facts.recent import Recent
 from gateway.guard.conversation.quotes import Quote, Quoting
 from gateway.guard.request_state import RequestState
 from gateway.model.items import Result
 from gateway.model.verdicts import Redaction
 from gateway.state.records import Checked
+
+_redacted: Recent[str] = Recent(24 * 2**20, weigh=lambda text: 400 + sys.getsizeof(text))
+"""A history brings each result back with every request."""
 
 
 def redact(result: Result, redaction: Redaction | None) -> str:
@@ -19,6 +25,31 @@ def redact(result: Result, redaction: Redaction | None) -> str:
         return without_any_credential(text) if redaction.credentials else text
 
     return rewritten(result.content, change, is_text=result.is_text)
+
+
+class Redacted:
+    """This is a `Redactor` for one result, which does its work once. `digest` covers the content and its call."""
+
+    def __init__(self, result: Result, digest: str, redaction: Redaction) -> None:
+        self._result, self._redaction = result, redaction
+        self._key = digest, result.is_text, result.approves, redaction
+        self._content = _redacted.get(self._key)
+
+    @property
+    def unread(self) -> int:
+        """This many characters have yet to be worked on."""
+        return len(self._result.content) if self._content is None else 0
+
+    def content(self) -> str:
+        if self._content is None:
+            self._content = redact(self._result, self._redaction)
+            if self._content != self._result.content:  # Else its verdict has no redaction, and nobody asks again.
+                _redacted.put(self._key, self._content)
+        return self._content
+
+    def __call__(self, result: Result) -> str:
+        """A result that lists tools may have been narrowed since."""
+        return self.content() if result == self._result else redact(result, self._redaction)
 
 
 class QuotingMessage:

@@ -1,5 +1,6 @@
 """The tools that the model has in one request, by whichever route they came."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 
 import msgspec
@@ -21,6 +22,9 @@ class Toolbox:
         self.offered: dict[str, set[Caller]] = {}
         """The callers that each hosted tool was left with."""
         self._request = request
+        self._own_names = set(self.declared)
+        self._hosted_names = {tool.name for tool in request.tools if tool.hosted}
+        self._brought = {id(tool) for tool in request.late_tools}
         self._late: dict[str, Tool] = {}
         self._grants: dict[object, tuple[Tool, Grant]] = {}
         """Declaring a name again need not take its earlier definition out of upstream's history, so each is kept."""
@@ -33,6 +37,7 @@ class Toolbox:
                     if grant:
                         self._grants[tool.key, grant] = tool, grant
                         self.inherited.append((tool, grant))
+                        self._hosted_names.update([tool.name] if tool.hosted else [])
                     elif tool.name not in self._late:
                         self._declare([tool])
 
@@ -42,17 +47,19 @@ class Toolbox:
 
     def unresolved(self) -> list[Tool]:
         """The references to tools that have no definition in sight."""
-        return [
-            reference
-            for reference in self._request.references
-            if reference.name not in self.declared
-            and not (reference.name.endswith(".") and any(name.startswith(reference.name) for name in self.declared))
-        ]
+        references = [reference for reference in self._request.references if reference.name not in self.declared]
+        names = sorted(self.declared) if references else []
+
+        def has_members(name: str) -> bool:
+            at = bisect_left(names, name)
+            return name.endswith(".") and at < len(names) and names[at].startswith(name)
+
+        return [reference for reference in references if not has_members(reference.name)]
 
     def note_grant(self, tool: Tool, grant: Grant) -> None:
         if tool.hosted and grant.callers:
             self.offered.setdefault(tool.name, set()).update(grant.callers)
-            if any(tool is late for late in self._request.late_tools):
+            if id(tool) in self._brought:
                 self._grants[tool.key, grant] = tool, grant
 
     def has_hosted(self) -> bool:
@@ -69,8 +76,7 @@ class Toolbox:
     def is_local(self, call: Call) -> bool:
         """Whether only the application runs its tool. The declaration may be in a history that `wire` cannot see."""
         tool = self.declaration(call)
-        others = (*self._request.tools, *(known for known, _ in self.inherited))
-        return bool(tool and not tool.hosted and not any(own.name == tool.name and own.hosted for own in others))
+        return bool(tool and not tool.hosted and tool.name not in self._hosted_names)
 
     def member(self, call: Call) -> Tool | None:
         return self.declared.get(call.tool) if call.server else None
@@ -82,5 +88,5 @@ class Toolbox:
     def _declare(self, tools: Iterable[Tool]) -> None:
         for tool in tools:
             # A search that loads a deferred server repeats it with the gateway's `require_approval`, not the request's.
-            if not (tool.kind == "mcp" and any(own.name == tool.name for own in self._request.tools)):
+            if not (tool.kind == "mcp" and tool.name in self._own_names):
                 self.declared[tool.name] = self._late[tool.name] = tool

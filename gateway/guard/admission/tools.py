@@ -1,12 +1,13 @@
 """The review of a request's tools."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from gateway.audit.events import ToolReviewed
 from gateway.audit.sanitise import clean
+from gateway.facts.offloading import run_by_size
 from gateway.facts.recent import Recent
 from gateway.facts.schemas.paths import declared_paths
 from gateway.facts.urls import destination
@@ -18,6 +19,7 @@ from gateway.model.verdicts import Finding, Review, ToolDecision, strictest
 from gateway.state.transaction import Transaction
 
 _MOST_NAMES = 200
+_MANY_TOOLS = 100
 
 
 class _Summary(NamedTuple):
@@ -44,7 +46,10 @@ class ToolReview:
     @classmethod
     async def of(cls, state: RequestState, tools: Sequence[Tool]) -> "ToolReview":
         review = await state.policy.review(state.scene(), tools)
-        return cls(state, tools, state.blocks.on_tools(state.audit, tools, review))
+        review = state.blocks.on_tools(state.audit, tools, review)
+        return await run_by_size(
+            0 if _summaries.get(id(review)) else len(tools), lambda: cls(state, tools, review), _MANY_TOOLS
+        )
 
     @classmethod
     async def of_request(cls, state: RequestState) -> "ToolReview":
@@ -65,10 +70,14 @@ class ToolReview:
         declared = {name: tool.callers for name, tool in self._state.toolbox.declared.items()}
         return declared | {tool.name: decision.grant.callers for tool, decision in self._decided}
 
-    def record(self, tx: Transaction) -> None:
-        """Once for each run, definition and policy."""
+    def unrecorded(self) -> list[str]:
+        """Returns the keys of the events that the run does not have yet."""
+        return [seen for seen in self._summary.events if seen not in self._state.run.reviewed]
+
+    def record(self, tx: Transaction, only: Iterable[str] | None = None) -> None:
+        """Logs each tool once for each run, definition and policy."""
         state, request = self._state, self._state.request
-        if new := [seen for seen in self._summary.events if seen not in state.run.reviewed]:
+        if new := [seen for seen in (self._summary.events if only is None else only) if seen not in state.run.reviewed]:
             state.run.reviewed.update(new)
             model, follows = _name(request.model), _name(_follows(request))
             for event, because in map(self._summary.events.__getitem__, new):
@@ -90,8 +99,11 @@ class ToolReview:
         return summary
 
     def _outdated(self) -> Finding | None:
-        for tool, granted in self._state.toolbox.inherited:
-            if not next(decision.grant for known, decision in self._decided if known is tool).covers(granted):
+        inherited = self._state.toolbox.inherited  # They were reviewed last.
+        for (tool, granted), (_, decision) in zip(
+            inherited, self._decided[len(self._decided) - len(inherited) :], strict=True
+        ):
+            if not decision.grant.covers(granted):
                 message = (
                     f"The stored history gives `{clean(tool.name)}` more than the policy now allows, "
                     "and the gateway cannot edit it there. Start a new conversation."

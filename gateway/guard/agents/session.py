@@ -22,6 +22,7 @@ from gateway.guard.budgets.ledger import Ledger
 from gateway.guard.budgets.spending import book_apart
 from gateway.guard.conversation import askers
 from gateway.guard.conversation.conversation import Conversation
+from gateway.guard.conversation.history import History
 from gateway.guard.conversation.lineage import DOUBT
 from gateway.guard.conversation.sources import Sources
 from gateway.guard.enforcer import Enforcer
@@ -215,7 +216,7 @@ class AgentGuard:
             tool=state.toolbox.name_to_keep(call.tool),
             caller="unknown",
         )
-        results = Results(state)
+        results = await state.conversation.history.work_on(lambda: Results(state))
         await results.judge()
 
         def settle(turns: Turns) -> Finding | None:
@@ -225,7 +226,7 @@ class AgentGuard:
             if stop := root.stop:
                 state.audit.refused(turns.tx, Refused.of(stop))
             elif not _check_budgets(turns, turn, state, ledger):
-                results.record(turns.tx, ledger)
+                results.record(turns.tx, ledger, results.fresh)
                 if results.stop:
                     turns.stop(turn, results.stop)
                 turns.run(turn)
@@ -233,6 +234,7 @@ class AgentGuard:
 
         self.enforcer.refuse(await self._run(settle))
         await self._keep_evidence(state.conversation.sources, ())
+        await results.rewrite()
         return results.replaced.get(0) or results.redacted.get(0)
 
     async def hear(self, messages: Sequence[Item]) -> None:
@@ -247,7 +249,7 @@ class AgentGuard:
             sources.keep(turns.tx, turns.id)
 
         if sources:
-            await sources.gather(messages)
+            await sources.gather(History(messages))
             await self._run(work)
 
     async def stop_of(self, turn_id: str | None) -> AgentTurn | None:

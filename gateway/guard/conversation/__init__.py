@@ -1,6 +1,7 @@
 """Remembers what each application was shown, and recognises it when it comes back.
 
 conversation          what is known of one request's conversation
+history               its items, sorted by kind
 anchors, stored       the keys by which an item, a response or a program is known
 matching, quotes      a history's items, and the calls that its messages quote, matched with their records
 phrases               a stock phrase whose question was trimmed away

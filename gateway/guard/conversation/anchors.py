@@ -2,11 +2,12 @@
 
 from collections.abc import Iterable
 from hashlib import sha256
-from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from gateway.facts.digests import call_digest
+from gateway.facts.prose import single_spaced
 from gateway.model.items import Call, Item, Other, Program, ProgramOutput, Result, UserMessage
 from gateway.state.records import SeenItem
 
@@ -14,7 +15,7 @@ _STOCK_PHRASE = 40
 """Characters. A shorter message is one that any user might be told."""
 
 
-class Anchor(NamedTuple):
+class Anchor(Struct, frozen=True, gc=False):
     key: str | None
     """From the item's call id or, for a message, its text and the question that it answers."""
     item_key: str | None
@@ -36,7 +37,7 @@ def tenant_key(principal: str, tenant: str | None) -> str:
 
 
 def is_stock_phrase(text: str) -> bool:
-    return len(" ".join(text.split())) < _STOCK_PHRASE
+    return len(" ".join(text.split(maxsplit=_STOCK_PHRASE))) < _STOCK_PHRASE
 
 
 def is_stock_message(item: Item) -> bool:
@@ -53,7 +54,7 @@ def likeness(principal: str, item: Item, anchor: Anchor, tenant: str) -> tuple[s
     match item:
         case Other(kind="message"):
             question = anchor.question if is_stock_phrase(item.text) else ""
-            parts = [f"message {question} {' '.join(item.text.split())}", anchor.before, anchor.place]
+            parts = [f"message {question} {single_spaced(item.text)}", anchor.before, anchor.place]
         case Call(kind=kind) if kind != "mcp":  # Upstream runs an MCP call as the history spells it.
             parts = [f"call {anchor.question} {call_digest(replace(item, call_id=''))}", anchor.place]
         case Program():
@@ -79,6 +80,7 @@ class Reader:
         self._told = key_for(principal, "start", previous_id or "")
         self._question = self._answer = self._before = ""
         self.spoken = 0
+        self._call_keys: dict[str, str] = {}
 
     def anchors(self, items: Iterable[Item]) -> list[Anchor]:
         return [self._anchor(item) for item in items]
@@ -86,24 +88,24 @@ class Reader:
     def _anchor(self, item: Item) -> Anchor:
         principal, place = self._principal, f"{self._told}:{self.spoken}"
         key = None
+        if isinstance(item, Result):
+            return Anchor(self._call_keys.get(item.call_id) or key_for(principal, "call", item.call_id), None, place)
         match item:
+            case Call():
+                self.spoken += 1
+                key = self._call_keys[item.call_id] = key_for(principal, "call", item.call_id)
             case UserMessage():
                 self._question, self._before = key_for(principal, "question", item.text), self._answer
                 self._told = key_for(principal, self._told, self._question)
                 return Anchor(None, None, place)
+            case Other(kind="message"):
+                self.spoken += 1
+                key = self._answer = key_for(principal, self._question, item.text)
             case Other(kind="instruction"):
                 self._told = key_for(principal, self._told, item.text)
-            case Result():
-                return Anchor(key_for(principal, "call", item.call_id), None, place)
-            case Call():
-                self.spoken += 1
-                key = key_for(principal, "call", item.call_id)
             case Program():
                 key = key_for(principal, "program", item.call_id)
             case ProgramOutput():
                 key = key_for(principal, "output", item.call_id)
-            case Other(kind="message"):
-                self.spoken += 1
-                key = self._answer = key_for(principal, self._question, item.text)
         item_key = key_for(principal, "item", item.item_id) if item.item_id else None
         return Anchor(key, item_key, place, self._question, self._before)

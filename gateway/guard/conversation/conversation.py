@@ -9,7 +9,8 @@ from collections.abc import Iterable, Mapping
 
 from gateway.audit.sanitise import clean
 from gateway.guard.conversation import askers, naming, phrases, quotes, runs
-from gateway.guard.conversation.anchors import Reader, is_stock_message, tenant_key
+from gateway.guard.conversation.anchors import Anchor, Reader, is_stock_message, tenant_key
+from gateway.guard.conversation.history import History
 from gateway.guard.conversation.lineage import DOUBT, Lineage
 from gateway.guard.conversation.matching import Matching
 from gateway.guard.conversation.mcp_approvals import McpApprovals, recall_approvals
@@ -17,7 +18,7 @@ from gateway.guard.conversation.restoring import restorations
 from gateway.guard.conversation.sources import Sources
 from gateway.guard.conversation.stored import conversation_id, find_reply, named_id, note_id
 from gateway.model.askers import NOBODY, Asker
-from gateway.model.items import Call, Observed, Program, ProgramOutput, Request, Result, UserMessage, is_opaque
+from gateway.model.items import Request
 from gateway.model.rulings import Restored
 from gateway.model.verdicts import Finding
 from gateway.policy.policy import Policy
@@ -31,11 +32,12 @@ class Conversation:
     ) -> None:
         """A request `within` another's conversation adds to a response that is under way, and shares its run."""
         self.reader = Reader(principal, request.previous_id or request.conversation)
-        self.anchors = self.reader.anchors(request.history)
+        self.history = History(request.history)
+        self.anchors: list[Anchor] = []
         self.labels: set[str] = within.labels if within else set()
         self.names: set[str] = set(within.names) if within else set()
         """The records of the ids that it goes by."""
-        self.phrases = phrases.latest(principal, request.history)
+        self.phrases: set[str] = set()
         self.lineage = Lineage()
         self.sources: Sources | None = within.sources if within else None
         """Where its values came from. None if nothing asks."""
@@ -46,7 +48,7 @@ class Conversation:
         self.unseen: list[Reply] = []
         """The replies whose history upstream has, and the request does not show."""
         self.approvals = McpApprovals()
-        self.said = runs.tail_of(request.history, -1, "").said
+        self.said = ""
         self.turn_start = -1
         self.starts_run = True
         self.drives_run = request.generates
@@ -55,6 +57,10 @@ class Conversation:
         """As it was last recorded."""
         self._principal, self._request, self._within = principal, request, within
         self._hiding: dict[str, Reply] = {}
+        self._released: dict[int, SeenItem] = {}
+        """Those of `seen` that the gateway gave out itself, and did not adopt."""
+        self._latest_made = -1
+        """The index of the last of those that is no result."""
         self._ids = [request.conversation] if request.conversation else []
         self.identify(asker.inheriting(within.asker) if within else asker)
 
@@ -73,14 +79,30 @@ class Conversation:
         """Whether upstream began this response itself, after steering that has been admitted."""
         return self._within is not None and self.drives_run
 
-    def has_past(self) -> bool:
-        """Returns whether there is anything to look up."""
-        request, has_keys = self._request, any(anchor.key or anchor.item_key for anchor in self.anchors)
-        follows = request.previous_id or self.names or self._within
-        return bool(follows or has_keys or any(map(quotes.may_quote, request.history)))
+    @property
+    def hides_calls(self) -> bool:
+        return bool(self._hiding or (self.previous and self.previous.hidden))
+
+    @property
+    def given_approvals(self) -> set[str]:
+        """These are the application's, and those of the gateway's own that may be restored."""
+        replies = [*self._hiding.values(), *([self.previous] if self.previous else [])]
+        hidden = (call for reply in replies for batch in reply.hidden for call in batch.calls)
+        return self.history.approved | {call.call_id for call in hidden if not call.denial}
+
+    def read(self) -> bool:
+        """Works out the keys of the history's items. Returns whether there is anything to look up."""
+        history = self.history
+        self.anchors = self.reader.anchors(history.items)
+        self.phrases = phrases.latest(self._principal, history.answers.values())
+        follows = self._request.previous_id or self.names or self._within
+        if follows or any(anchor.key or anchor.item_key for anchor in self.anchors):
+            return True
+        self.said = runs.tail_of(history, -1, "").said
+        return any(map(quotes.may_quote, history.messages.values()))
 
     def load(self, tx: Transaction, policy: Policy) -> tuple[Run, dict[str, ProgramRecord]]:
-        """Returns the request's run, and the programs that it would resume, by call id."""
+        """Returns the request's run, and the programs that it would resume, by call id. It only reads."""
         previous_run = self._load_previous(tx)
         if previous_run and not self._follow(tx, previous_run):
             previous_run = None
@@ -100,10 +122,16 @@ class Conversation:
             self.labels.add(DOUBT)
         run = self._run(tx, previous_run, named)
         if self.starts_run:
-            run.first_run = naming.first_run(tx, previous_run, matching, self.quoting)
+            # Text that several were told names no run.
+            sure = {at: seen for at, seen in self._released.items() if len(matching.alike.get(at, ())) < 2}
+            sure |= {at: message.calls[-1] for at, message in self.quoting.items() if message.calls}
+            run.first_run = naming.first_run(tx, previous_run, sure)
         self._note_lineage(matching, run, earlier, {record.id for record in named if not record.is_unlogged})
         self._recall_sources(tx, matching, run, named, previous_run)
         return run, self._paused(tx)
+
+    def load_approvals(self, tx: Transaction) -> None:
+        self.approvals = recall_approvals(tx, self._principal, self.history, self.anchors, self.given_approvals)
 
     def learn(self, labels: Iterable[str]) -> None:
         """Adds what the model is about to read. The next `record` keeps it."""
@@ -125,7 +153,7 @@ class Conversation:
         return (self.previous.stop if self.previous else None) or (run.stop if self._request.generates else None)
 
     def restorations(self) -> tuple[Restored, ...]:
-        return restorations(self._request, self.previous, self.seen, self._hiding, self.approvals)
+        return restorations(self._request, self.history, self.previous, self.seen, self._hiding, self.approvals)
 
     def upstream_previous_id(self) -> str | None:
         """Returns the upstream response that the request's own `previous_id` stands for, if they differ."""
@@ -137,9 +165,11 @@ class Conversation:
         return {named_id(self._principal, id) for id in self._ids if self.asker.tenant}
 
     def _match(self, tx: Transaction, latest: Reply | None) -> Matching:
-        principal, history = self._principal, self._request.history
+        principal, history = self._principal, self.history
         matching = Matching(tx, principal, history, self.anchors, latest, self.tenant_key)
         self.seen = matching.seen
+        self._released = {at: seen for at, seen in self.seen.items() if seen.seen_at}
+        self._latest_made = max(self._released.keys() - history.results.keys(), default=-1)
         relayed = {*self.seen, *matching.alike, *matching.vague}
         self.quoting = quotes.find(tx, principal, history, relayed, self.tenant_key)
         return matching
@@ -154,11 +184,11 @@ class Conversation:
         """Fills in who asked, from the history and then from the id. Returns whether that gave the tenant."""
         tenant, history = self.asker.tenant, self._request.history
         evidence = {at: message.calls[-1] for at, message in self.quoting.items() if message.calls}
-        evidence |= {at: seen for at, seen in self.seen.items() if seen.seen_at}
+        evidence |= self._released
         # A stock phrase may be another user's, even if only one is on record.
-        telling = [at for at in evidence if not is_stock_message(history[at])]
-        if telling:
-            self._follow(tx, evidence[max(telling)].run_id)
+        telling = (at for at in sorted(evidence, reverse=True) if not is_stock_message(history[at]))
+        if (at := next(telling, None)) is not None:
+            self._follow(tx, evidence[at].run_id)
         for id in list(self._ids):
             name = named_id(self._principal, id, self.asker.tenant)
             self.identify(self.asker.inheriting(askers.recall(tx, askers.of_name(name))))
@@ -183,14 +213,10 @@ class Conversation:
         return self.previous.run_id if self.previous else None
 
     def _load_replies(self, tx: Transaction) -> None:
-        history, previous = self._request.history, [self.previous] if self.previous else []
         hiding = {seen.reply for seen in self.seen.values() if seen.hides and seen.reply}
-        opaque = {seen.reply for at, seen in self.seen.items() if seen.reply and is_opaque(history[at])}
+        opaque = {seen.reply for at in self.history.opaque if (seen := self.seen.get(at)) and seen.reply}
         self._hiding = {reply.id: reply for reply in tx.find(Reply, "id", hiding)}
-        self.unseen = [*tx.find(Reply, "id", opaque), *previous]
-        self.approvals = recall_approvals(
-            tx, self._principal, history, self.anchors, [*previous, *self._hiding.values()]
-        )
+        self.unseen = [*tx.find(Reply, "id", opaque), *([self.previous] if self.previous else [])]
 
     def _gather_labels(
         self, tx: Transaction, matching: Matching, previous_run: str | None, policy: Policy
@@ -198,14 +224,14 @@ class Conversation:
         """Returns the runs that gave all their labels."""
         quoted = [call for message in self.quoting.values() for call in message.calls]
         # An adopted item is shared by all who bring the same example, so it leads to nobody's run.
-        certain = [seen for at, seen in self.seen.items() if seen.seen_at and at not in matching.alike] + quoted
+        certain = [seen for at, seen in self._released.items() if at not in matching.alike] + quoted
         run_ids = {seen.run_id for seen in certain} | ({previous_run} if previous_run else set())
         earlier = tx.find(Run, "id", run_ids)
         self.labels.update(*(run.labels for run in earlier))
-        self.labels.update(*(checked.labels for seen in certain for checked in seen.results.values()))
+        self.labels.update(*{checked.labels for seen in certain for checked in seen.results.values()})
         # A message has only the labels that all its possible writers had, so no user's reach another.
         self.labels.update(*(set.intersection(*_labels_of(tx, alike)) for alike in matching.alike.values()))
-        hosted = (item.call.tool for item in self._request.history if isinstance(item, Observed))
+        hosted = (item.call.tool for item in self.history.observed.values())
         self.labels.update(
             *map(policy.labels_of, {*hosted}), *(policy.labels_of(one.tool, one.inner) for one in quoted)
         )
@@ -213,11 +239,10 @@ class Conversation:
 
     def _note_lineage(self, matching: Matching, run: Run, earlier: list[Run], names: set[str]) -> None:
         """A run that went by one of these `names` is left out, because the name has its labels."""
-        history, known = self._request.history, {at for at, seen in self.seen.items() if seen.seen_at}
-        answered = {item.call_id for at, item in enumerate(history) if at not in known and isinstance(item, Result)}
-        tools = {item.tool for item in history if isinstance(item, Call) and item.call_id in answered}
-        tools |= {item.call.tool for at, item in enumerate(history) if at not in known and isinstance(item, Observed)}
-        tools |= {call.tool for message in self.quoting.values() for call in message.calls if not call.seen_at}
+        history, known = self.history, self._released
+        answered = {result.call_id for at, result in history.results.items() if at not in known}
+        tools = {call.tool for call in history.calls.values() if call.call_id in answered}
+        tools |= {item.call.tool for at, item in history.observed.items() if at not in known}
         ids = {run.id, *(other.id for other in earlier)}
         self.lineage.is_continued = not self.starts_run
         self.lineage.note(
@@ -234,37 +259,30 @@ class Conversation:
 
     def _is_doubted(self, tx: Transaction, matching: Matching, previous_run: str | None, *, is_named: bool) -> bool:
         """A conversation that `is_named` by an id already on record has passed here whole, so it may be summarised."""
-        request, history = self._request, self._request.history
+        request, history, known = self._request, self.history, self._released.keys()
         if (request.previous_id or request.conversation) and not (previous_run or self._within):
             return True
-        known = {at for at, seen in self.seen.items() if seen.seen_at}
-        called = {item.call_id for item in history if isinstance(item, Call)}
-        unknown = [
-            item
-            for at, item in enumerate(history)
-            if at not in known and (is_opaque(item) or (isinstance(item, Result) and not item.approves))
-        ]
+        unknown = {result.call_id for at, result in history.results.items() if at not in known and not result.approves}
         if is_named:
-            return any(isinstance(item, Result) and item.call_id not in called for item in unknown)
-        if unknown or any(not message.is_known for message in self.quoting.values()):
+            return bool(unknown and unknown - {call.call_id for call in history.calls.values()})
+        if unknown or history.opaque - known or any(not message.is_known for message in self.quoting.values()):
             return True
+        if self.quoting or not (known.isdisjoint(history.calls) and known.isdisjoint(history.results)):
+            return False
         torn = {at for at, alike in matching.alike.items() if len(set(map(frozenset, _labels_of(tx, alike)))) > 1}
         latest = max(known | (matching.alike.keys() - torn), default=-1)
-        has_call = bool(self.quoting) or any(isinstance(history[at], Call | Result) for at in known)
-        return not has_call and any(at > latest for at in torn | matching.vague)
+        return any(at > latest for at in torn | matching.vague)
 
     def _run(self, tx: Transaction, previous_run: str | None, named: list[NamedConversation]) -> Run:
-        history = self._request.history
-        made = {at: seen for at, seen in self.seen.items() if seen.seen_at and not isinstance(history[at], Result)}
-        at = max(made, default=-1)
-        latest = made.get(at)
+        history, at = self.history, self._latest_made
+        latest = self._released.get(at)
         for index, message in () if previous_run else self.quoting.items():
             for call in message.calls:
                 # A summary stands for the latest call that it quotes. A user who quotes one has still spoken.
                 if latest is None or (call.seen_at or 0) > (latest.seen_at or 0):
-                    at, latest = max(at, index - isinstance(history[index], UserMessage)), call
-        answered = [seen.run_id for _, seen in sorted(self.seen.items()) if seen.seen_at]
-        run_id = latest.run_id if latest else previous_run or next(reversed(answered), None)
+                    at, latest = max(at, index - (index in history.users)), call
+        answered = self._released[max(self._released)].run_id if self._released else None
+        run_id = latest.run_id if latest else previous_run or answered
         tail = runs.tail_of(history, at, latest.id if latest else "")
         self.said = tail.said
         run = tx.get(Run, run_id) if run_id else self._adopting_run(tx)
@@ -299,9 +317,7 @@ class Conversation:
             return
         if self.previous and previous_run and not self._within:
             self.sources.follow(tx, self.previous.id)
-        history = self._request.history
-        made = [at for at, seen in self.seen.items() if seen.seen_at and not isinstance(history[at], Result)]
-        after = max([*made, *matching.alike], default=-1)
+        after = max([self._latest_made, *matching.alike])
         if after < 0 and named and self.labels and not self.previous:
             # The history has been replaced, so all but the last message may be the model's summary of it.
             after = self.turn_start - 1
@@ -311,19 +327,18 @@ class Conversation:
         self.sources.recall(tx, run_ids, after if self.starts_run or is_resent else None, self.turn_start)
 
     def _paused(self, tx: Transaction) -> dict[str, ProgramRecord]:
-        history = self._request.history
-        ended = {item.call_id for item in history if isinstance(item, ProgramOutput)}
+        history = self.history
         paused = dict.fromkeys(self.previous.programs.values() if self.previous else ())
         spelt: dict[str, str] = {}
-        for index, seen in sorted(self.seen.items()):
-            if seen.program and isinstance(item := history[index], Program):
-                spelt[seen.program] = item.call_id
+        for index, seen in sorted((at, seen) for at, seen in self.seen.items() if seen.program):
+            if seen.program and index in history.programs:
+                spelt[seen.program] = history.programs[index].call_id
             if seen.program and seen.ends:
                 paused.pop(seen.program, None)
             elif seen.program:
                 paused[seen.program] = None
         programs = {spelt.get(program.id, program.call_id): program for program in tx.find(ProgramRecord, "id", paused)}
-        return {id: program for id, program in programs.items() if id == program.call_id or id not in ended}
+        return {id: program for id, program in programs.items() if id == program.call_id or id not in history.ended}
 
 
 def share_labels(holders: Iterable[Run | NamedConversation | AgentSession], more: Iterable[str] = ()) -> set[str]:

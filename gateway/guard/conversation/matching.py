@@ -1,17 +1,40 @@
 """Matches each item of a history with the gateway's record of it. No lookup grows with the number of other users."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from gateway.audit.sanitise import clean
 from gateway.facts.digests import call_digest
 from gateway.guard.conversation.anchors import Anchor, is_stock_phrase, likeness, result_digest
-from gateway.model.items import Call, Item, Observed, Other, Program, Result
+from gateway.guard.conversation.history import History
+from gateway.model.items import Call
 from gateway.state.records import Reply, Run, SeenItem
 from gateway.state.transaction import Transaction
 
 CROWD = 8
 """More records than this under one key say too little to be worth reading."""
+_MOST_WEIGHED = 64
+"""No item is compared with more records than this, however many share its id or its words."""
+
+
+class _Alike:
+    """The records that say one thing. The items that say it share this, so that many repeats cost no more each."""
+
+    def __init__(self, records: list[SeenItem]) -> None:
+        self.records = records
+        self.at: dict[str, list[SeenItem]] = {}
+        """By place."""
+        for seen in records:
+            self.at.setdefault(seen.place, []).append(seen)
+        self._left = sorted(records, key=lambda seen: seen.seen_at or 0, reverse=True)[::-1]
+
+    def latest_but(self, taken: set[str]) -> list[SeenItem]:
+        free: list[SeenItem] = []
+        while self._left and len(free) < _MOST_WEIGHED:
+            if (seen := self._left.pop()).id not in taken:
+                free.append(seen)
+        self._left += reversed(free)
+        return free
 
 
 class Matching:
@@ -19,7 +42,7 @@ class Matching:
         self,
         tx: Transaction,
         principal: str,
-        history: Sequence[Item],
+        history: History,
         anchors: Sequence[Anchor],
         previous: Reply | None,
         tenant: str,
@@ -32,8 +55,9 @@ class Matching:
         """The stock phrases whose own record is lost among those of other conversations."""
         self._tx, self._principal, self._previous = tx, principal, previous
         self._history, self._anchors, self._tenant = history, anchors, tenant
-        self._result_of = _results_by_call(history)
-        self._last_spoken = max((at for at, item in enumerate(history) if _is_spoken(item)), default=-1)
+        self._result_of = {history.call_of.get(at, at): at for at in history.results}
+        """The index of each result, by that of its call, or else by its own."""
+        self._last_spoken = max([-1, *history.calls, *history.answers])
         self._by_item_id()
         self._by_call_id()
         self._respelt()
@@ -42,91 +66,98 @@ class Matching:
         self._drop_summaries()
 
     def _by_item_id(self) -> None:
-        wanted = {at: self._anchors[at].item_key for at in self._unmatched(Other, Observed)}
+        history = self._history
+        wanted = {at: key for at in (*history.others, *history.observed) if (key := self._anchors[at].item_key)}
         found = self._uncrowded("item_key", wanted.values())
         for index, key in wanted.items():
-            item = self._history[index]
-            if isinstance(item, Other) and item.kind == "message":
-                # An id that several messages share is a placeholder, and their text says more.
-                if len(own := [seen for seen in found[key] if not seen.tool]) == 1:
-                    self.seen[index] = own[0]
-            else:
+            if index not in history.answers:
                 self._take(index, found[key])
+            # An id that several messages share is a placeholder, and their text says more.
+            elif len(own := [seen for seen in found[key] if not seen.tool]) == 1:
+                self.seen[index] = own[0]
 
     def _by_call_id(self) -> None:
-        wanted = [at for at in self._unmatched() if not isinstance(self._history[at], Other | Observed | Result)]
-        found = self._uncrowded("key", [self._anchors[at].key for at in wanted])
-        for index in wanted:
-            item, anchor = self._history[index], self._anchors[index]
-            self._take(
-                index, _same_call(item, anchor, found[anchor.key]) if isinstance(item, Call) else found[anchor.key]
-            )
+        history, anchors = self._history, self._anchors
+        found = self._uncrowded(
+            "key", [anchors[at].key for at in (*history.calls, *history.programs, *history.outputs)]
+        )
+        for index, call in history.calls.items():
+            self._take(index, _same_call(call, anchors[index], found[anchors[index].key]))
+        for index in (*history.programs, *history.outputs):
+            self._take(index, found[anchors[index].key])
 
     def _respelt(self) -> None:
         """A call under another id is known by its item's id, or by its tool, its arguments and the user's question."""
-        calls = {at: item for at in self._unmatched(Call) if isinstance(item := self._history[at], Call)}
-        found = self._uncrowded("item_key", [self._anchors[at].item_key for at in calls])
-        for index, call in calls.items():
+        calls = self._history.calls
+        found = self._uncrowded("item_key", [self._anchors[at].item_key for at in self._unmatched(calls)])
+        for index in self._unmatched(calls):
+            call = calls[index]
             own = [seen for seen in found[self._anchors[index].item_key] if seen.seen_at and seen.tool == call.tool]
             if len(own) == 1 and call.kind != "mcp":
                 self.seen[index] = own[0]
 
-        alike, crowded = self._most_alike(self._unmatched(Call, Program))
+        unmatched = self._unmatched([*calls, *self._history.programs])
+        alike, crowded = self._most_alike(unmatched, repeats=len(unmatched))
         if not alike:
             return
-        taken = {seen.id for seen in self.seen.values()}
-        at_place = {at: [seen for seen in alike[at] if seen.place == self._anchors[at].place] for at in alike}
+        taken, latest = {seen.id for seen in self.seen.values()}, max(self.seen, default=-1)
+        at_place = {at: alike[at].at.get(self._anchors[at].place, []) for at in alike}
         # Those that stand where they stood choose first, and then the latest call takes the latest record.
         for index in sorted(alike, key=lambda at: (bool(at_place[at]), at), reverse=True):
-            result = self._result_of[index][1] if index in self._result_of else None
-            free = [
-                seen for seen in at_place[index] or ([] if index in crowded else alike[index]) if seen.id not in taken
-            ]
+            if at_place[index] or index in crowded:
+                free = [seen for seen in at_place[index] if seen.id not in taken]
+            else:
+                free = alike[index].latest_but(taken)
+            result = self._history.results.get(self._result_of.get(index, -1))
             answered_so = [seen for seen in free if result and result_digest(seen, result) in seen.results]
             unanswered = [seen for seen in free if not seen.results]
-            is_latest = index > max(self.seen, default=-1) if answered_so and unanswered else False
             # The call that is being answered now is the one that still waits, whatever another conversation was told.
-            ranked = [*(answered_so + unanswered if is_latest else answered_so or unanswered)] or free
-            if ranked:
+            if ranked := (answered_so + unanswered if index > latest else answered_so or unanswered) or free:
                 self.seen[index] = max(ranked, key=lambda seen: seen.seen_at or 0)
                 taken.add(self.seen[index].id)
+                latest = max(latest, index)
 
     def _results(self) -> None:
+        history, anchors = self._history, self._anchors
+        referring = {at: seen for at in history.others if (seen := self.seen.get(at))}  # One may refer to a call.
         calls: dict[str | None, SeenItem | None] = {}
         orphans: list[int] = []
-        for index, (item, anchor) in enumerate(zip(self._history, self._anchors, strict=True)):
-            seen = self.seen.get(index)
-            if isinstance(item, Call):
-                calls[anchor.key] = seen
-            elif isinstance(item, Other) and seen:
-                calls[seen.key] = seen  # It may refer to a call.
-            elif isinstance(item, Result) and anchor.key not in calls:
+        for index in sorted([*history.calls, *history.results, *referring]):
+            key = anchors[index].key
+            if index in referring:
+                calls[referring[index].key] = referring[index]
+            elif index in history.calls:
+                calls[key] = self.seen.get(index)
+            elif key not in calls:
                 orphans.append(index)
-            elif isinstance(item, Result) and (call := calls[anchor.key]):
+            elif call := calls[key]:
                 self.seen[index] = call
-        found: dict[str | None, list[SeenItem]] = defaultdict(list)
-        for record in own_items(
-            self._tx.find(SeenItem, "key", {self._anchors[at].key or "" for at in orphans}), self._tenant
-        ):
-            found[record.key].append(record)
+        found = self._calls_out_of_sight({anchors[at].key for at in orphans})
         for index in orphans:
-            candidates, result = found[self._anchors[index].key], self._history[index]
-            if isinstance(result, Result) and result.approves:
+            candidates = found[anchors[index].key]
+            if history.results[index].approves:
                 # Its request is not in sight, and upstream may hold any version of it.
                 candidates = [seen for seen in candidates if seen.denial] or candidates
             self._take(index, candidates)
 
+    def _calls_out_of_sight(self, keys: set[str | None]) -> Mapping[str | None, list[SeenItem]]:
+        """Of the many calls that share an id, only those of the reply before are read. Any other is doubted."""
+        found = uncrowded(self._tx, "key", keys, self._tenant, _MOST_WEIGHED)
+        if self._previous and (missing := {key for key in keys if key and not found[key]}):
+            ids = self._previous.calls
+            records = self._tx.find(SeenItem, "id", ids) if ids else self._tx.find(SeenItem, "key", missing)
+            for seen in own_items(records, self._tenant):
+                if seen.key in missing:
+                    found[seen.key].append(seen)
+        return found
+
     def _by_text(self) -> None:
-        texts = {
-            at: item.text
-            for at in self._unmatched(Other)
-            if isinstance(item := self._history[at], Other) and item.kind == "message"
-        }
+        texts = {at: self._history.answers[at].text for at in self._unmatched(self._history.answers)}
         found = self._uncrowded("key", [self._anchors[at].key for at in texts])
-        others, crowded = self._most_alike([at for at in texts if not found[self._anchors[at].key]])
+        others, crowded = self._most_alike([at for at in texts if not found[self._anchors[at].key]], _MOST_WEIGHED)
         for index, text in texts.items():
-            item, anchor = self._history[index], self._anchors[index]
-            if not (candidates := found[anchor.key] or others.get(index, [])):
+            item, anchor = self._history.items[index], self._anchors[index]
+            if not (candidates := found[anchor.key] or (others[index].records if index in others else [])):
                 continue
             nearest = placed = [seen for seen in candidates if seen.place == anchor.place]
             if len(placed) == 1:
@@ -148,9 +179,10 @@ class Matching:
 
         What the model had read is hidden in that request's prompt, so its lack of labels proves nothing.
         """
+        matched = {at: [self.seen[at]] for at in self._history.others if at in self.seen} | self.alike
         moved = {
             at: records
-            for at, records in ({at: [seen] for at, seen in self.seen.items()} | self.alike).items()
+            for at, records in matched.items()
             if all(_opened_another(seen, self._anchors[at]) for seen in records)
         }
         runs = self._tx.find(Run, "id", {seen.run_id for records in moved.values() for seen in records})
@@ -160,17 +192,22 @@ class Matching:
                 self.seen.pop(index, None)
                 self.alike.pop(index, None)
 
-    def _most_alike(self, indexes: Collection[int]) -> tuple[dict[int, list[SeenItem]], set[int]]:
-        """Returns a few records for each item, narrowed by its place while there are many, and the crowded items."""
-        every = {at: likeness(self._principal, self._history[at], self._anchors[at], self._tenant) for at in indexes}
+    def _most_alike(self, indexes: Collection[int], repeats: int) -> tuple[dict[int, _Alike], set[int]]:
+        """Returns a few records for each item, narrowed by its place while there are many, and the crowded items.
+
+        What the history itself says again makes no crowd, up to this many `repeats`.
+        """
+        items = self._history.items
+        every = {at: likeness(self._principal, items[at], self._anchors[at], self._tenant) for at in indexes}
         prefixes = {at: own for at, own in every.items() if own}
-        repeats = Counter(own[0] for own in prefixes.values())
-        alike: dict[int, list[SeenItem]] = {}
+        said = Counter(own[0] for own in prefixes.values())
+        alike: dict[int, _Alike] = {}
         crowded: set[int] = set()
         while prefixes:
-            most = {own[0]: CROWD + repeats.get(own[0], 1) for own in prefixes.values()}
+            most = {own[0]: CROWD + min(said.get(own[0], 1), repeats) for own in prefixes.values()}
             found = self._tx.find_by_prefix(SeenItem, most)
-            alike |= {at: found[own[0]] for at, own in prefixes.items() if found[own[0]]}
+            groups = {prefix: _Alike(records) for prefix, records in found.items() if records}
+            alike |= {at: groups[own[0]] for at, own in prefixes.items() if own[0] in groups}
             full = {at: own for at, own in prefixes.items() if len(found[own[0]]) >= most[own[0]]}
             crowded.update(full)
             prefixes = {at: own[1:] for at, own in full.items() if own[1:]}
@@ -179,52 +216,28 @@ class Matching:
     def _uncrowded(self, column: str, keys: Collection[str | None]) -> Mapping[str | None, list[SeenItem]]:
         return uncrowded(self._tx, column, keys, self._tenant)
 
-    def _unmatched(self, *kinds: type) -> list[int]:
-        return [
-            at
-            for at, (item, anchor) in enumerate(zip(self._history, self._anchors, strict=True))
-            if at not in self.seen and (anchor.key or anchor.item_key) and isinstance(item, kinds or object)
-        ]
+    def _unmatched(self, indexes: Iterable[int]) -> list[int]:
+        return [at for at in indexes if at not in self.seen]
 
     def _take(self, index: int, candidates: Sequence[SeenItem]) -> None:
         """OpenAI's ids are unique, so there is one candidate. A compatible server may call every call `call_0`."""
-        reply, run = (self._previous.id, self._previous.run_id) if self._previous else ("", "")
-        place = self._anchors[index].place
-
-        def fit(one: SeenItem) -> tuple[float, ...]:
-            return (
-                one.reply == reply,
-                one.run_id == run,
-                one.place == place,
-                self._answers(index, one),
-                one.seen_at or 0,
-            )
-
-        if candidates:
-            self.seen[index] = max(candidates, key=fit) if len(candidates) > 1 else candidates[0]
+        if len(candidates) > 1:
+            reply, run = (self._previous.id, self._previous.run_id) if self._previous else ("", "")
+            place = self._anchors[index].place
+            fits = [(one.reply == reply, one.run_id == run, one.place == place) for one in candidates]
+            best = max(fits)
+            nearest = (one for one, fit in zip(candidates, fits, strict=True) if fit == best)
+            self.seen[index] = max(nearest, key=lambda one: (self._answers(index, one), one.seen_at or 0))
+        elif candidates:
+            self.seen[index] = candidates[0]
 
     def _answers(self, index: int, call: SeenItem) -> bool:
         """Returns whether the history's result for this item is one that the record has had, or may be its first."""
-        if index not in self._result_of:
+        if (at := self._result_of.get(index)) is None:
             return False
-        at, result = self._result_of[index]
-        return result_digest(call, result) in call.results if call.results else at > self._last_spoken
-
-
-def _is_spoken(item: Item) -> bool:
-    return isinstance(item, Call) or (isinstance(item, Other) and item.kind == "message")
-
-
-def _results_by_call(history: Sequence[Item]) -> dict[int, tuple[int, Result]]:
-    """Returns each result and its index, by the index of the nearest earlier call with its id, or else by its own."""
-    calls: dict[str, int] = {}
-    results = {}
-    for index, item in enumerate(history):
-        if isinstance(item, Call):
-            calls[item.call_id] = index
-        elif isinstance(item, Result):
-            results[calls.get(item.call_id, index)] = index, item
-    return results
+        return (
+            result_digest(call, self._history.results[at]) in call.results if call.results else at > self._last_spoken
+        )
 
 
 def _opened_another(seen: SeenItem, anchor: Anchor) -> bool:
@@ -238,11 +251,11 @@ def own_items(records: list[SeenItem], tenant: str) -> list[SeenItem]:
 
 
 def uncrowded(
-    tx: Transaction, column: str, keys: Collection[str | None], tenant: str
-) -> Mapping[str | None, list[SeenItem]]:
+    tx: Transaction, column: str, keys: Collection[str | None], tenant: str, most: int = CROWD
+) -> dict[str | None, list[SeenItem]]:
     """Returns the records under each key. A crowded key has none."""
     found: dict[str | None, list[SeenItem]] = defaultdict(list)
-    for seen in own_items(tx.find(SeenItem, column, {key for key in keys if key}, most=CROWD), tenant):
+    for seen in own_items(tx.find(SeenItem, column, {key for key in keys if key}, most=most), tenant):
         found[getattr(seen, column)].append(seen)
     return found
 

@@ -14,10 +14,11 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from gateway.guard.conversation.anchors import Anchor, key_for
+from gateway.guard.conversation.history import History
 from gateway.model.errors import Unavailable
-from gateway.model.items import Call, Item, Observed, Result
+from gateway.model.items import Call, Item, Result
 from gateway.model.verdicts import Finding
-from gateway.state.records import Reply, SeenItem
+from gateway.state.records import SeenItem
 from gateway.state.store import Store
 from gateway.state.transaction import Transaction
 
@@ -125,14 +126,13 @@ def _mark(owner: str, kind: str, name: str) -> SeenItem:
 
 
 def recall_approvals(
-    tx: Transaction, principal: str, history: Sequence[Item], anchors: Sequence[Anchor], replies: Iterable[Reply]
+    tx: Transaction, principal: str, history: History, anchors: Sequence[Anchor], given: set[str]
 ) -> McpApprovals:
-    given = {item.call_id for item in history if isinstance(item, Result) and item.approves}
-    given |= {call.call_id for reply in replies for batch in reply.hidden for call in batch.calls if not call.denial}
-    ran = {item.approval_id for item in history if isinstance(item, Observed) and item.approval_id}
-    void = dict.fromkeys(_ambiguous(history) if given else (), UNKNOWN)
+    """`given` are the approvals of the application's, and those of the gateway's own that may be restored."""
+    ran = {item.approval_id for item in history.observed.values() if item.approval_id}
+    void = dict.fromkeys(_ambiguous(history.items) if given else (), UNKNOWN)
     by_key = {key_for(principal, "leave", call_id): call_id for call_id in given - ran}
-    referred_to = {anchor.item_key for anchor in anchors}
+    referred_to = {anchor.item_key for anchor in anchors} if by_key else set()
     for mark in tx.find(SeenItem, "key", by_key):
         call_id = by_key[mark.key or ""]
         if mark.digest in referred_to:

@@ -1,16 +1,11 @@
 """The gateway's own name for a conversation, under which the log and the console gather it. It decides nothing."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from gateway.guard.conversation.anchors import key_for
 from gateway.model.askers import Asker
-from gateway.state.records import Run
+from gateway.state.records import Run, SeenItem
 from gateway.state.transaction import Transaction
-
-if TYPE_CHECKING:
-    from gateway.guard.conversation.matching import Matching
-    from gateway.guard.conversation.quotes import Quoting
 
 
 def conversation_key(
@@ -28,10 +23,8 @@ def conversation_key(
     return "convo_" + key_for(principal, "conversation key", name)[:24]
 
 
-def first_run(tx: Transaction, previous_run: str | None, matching: "Matching", quoting: Mapping[int, "Quoting"]) -> str:
-    """Returns the first run of the conversation that a new run goes on with. Text that several were told names none."""
-    sure = {at: seen for at, seen in matching.seen.items() if seen.seen_at and len(matching.alike.get(at, ())) < 2}
-    sure |= {at: call for at, message in quoting.items() for call in message.calls if call.seen_at}
+def first_run(tx: Transaction, previous_run: str | None, sure: Mapping[int, SeenItem]) -> str:
+    """Returns the first run of the conversation that a new run goes on with. `sure` are the items that tell it."""
     run_id = previous_run or (sure[max(sure)].run_id if sure else None)
     run = tx.get(Run, run_id) if run_id else None
     return (run.first_run or run.id) if run else ""

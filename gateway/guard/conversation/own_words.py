@@ -17,7 +17,8 @@ _RETOLD = re.compile(
     r"|(?:previous|earlier) conversation))",
     re.IGNORECASE,
 )
-_QUOTED_RESULT = re.compile(r'(?:call_id|tool_use_id)\\?": ?\\?"')
+_QUOTED_RESULT = re.compile(r'_id(?:(?<=call_id)|(?<=tool_use_id))\\?": ?\\?"')
+"""It begins with fixed letters, which are quick to search for."""
 
 
 def own_words(parts: Sequence[str]) -> str:

@@ -3,7 +3,8 @@
 Such a phrase is known only if a run that the rest of the history leads to has said it or read it.
 """
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Reversible, Sequence
+from itertools import islice
 
 from gateway.guard.conversation.anchors import Anchor, is_stock_phrase, key_for
 from gateway.model.items import Item, Other, Result
@@ -14,11 +15,11 @@ _LATEST = 8
 """A run keeps this many of the phrases that each of its requests replays."""
 
 
-def latest(principal: str, items: Iterable[Item]) -> set[str]:
+def latest(principal: str, items: Reversible[Item]) -> set[str]:
     """Returns the digests of the last few stock phrases."""
-    texts = [item.text for item in items if isinstance(item, Other) and item.kind == "message"]
-    stock = [" ".join(text.split()) for text in texts if is_stock_phrase(text)]
-    return {key_for(principal, "phrase", text)[:12] for text in stock[-_LATEST:]}
+    texts = (item.text for item in reversed(items) if isinstance(item, Other) and item.kind == "message")
+    stock = islice(filter(is_stock_phrase, texts), _LATEST)
+    return {key_for(principal, "phrase", " ".join(text.split()))[:12] for text in stock}
 
 
 def recalled(

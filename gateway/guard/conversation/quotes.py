@@ -1,20 +1,22 @@
 """Messages that quote earlier calls, as a summary or a handoff does. A result is no safer for being quoted."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from gateway.facts import jsontext
-from gateway.facts.prose import object_spans
+from gateway.facts.prose import object_spans, short_matches
 from gateway.guard.conversation.anchors import is_stock_phrase, key_for
+from gateway.guard.conversation.history import History
 from gateway.guard.conversation.matching import uncrowded
-from gateway.model.items import Item, Json, Other, Result, UserMessage
+from gateway.model.items import Json, Other, Result, UserMessage
 from gateway.state.records import SeenItem
 from gateway.state.transaction import Transaction
 
 _MARKERS = ("call_", "toolu_")
 _ID = re.compile(r'(?:call_id|tool_use_id)": ?"(?P<named>[^"\\]{1,200})"|(?:call|toolu)_[\w-]{1,200}', re.ASCII)
+_LONGEST_ID = 256
 _FORMS = {"call_id": "output", "tool_call_id": "content", "tool_use_id": "content"}
 """From the key of a quoted result's id to that of its content."""
 
@@ -55,19 +57,17 @@ class Quoting(NamedTuple):
                 yield quote._replace(content_key=_FORMS[id_key], result=result, call=call)
 
 
-def may_quote(item: Item) -> bool:
-    return isinstance(item, UserMessage | Other) and any(marker in item.text for marker in _MARKERS)
+def may_quote(message: UserMessage | Other) -> bool:
+    return any(marker in message.text for marker in _MARKERS)
 
 
 def find(
-    tx: Transaction, principal: str, history: Sequence[Item], relayed: set[int], tenant: str
+    tx: Transaction, principal: str, history: History, relayed: Container[int], tenant: str
 ) -> Mapping[int, Quoting]:
     """`relayed` are the indexes of the messages that the model is known to have written."""
-    messages = {
-        at: item for at, item in enumerate(history) if isinstance(item, UserMessage | Other) and at not in relayed
-    }
-    ids = {at: list(_ID.finditer(item.text)) for at, item in messages.items() if may_quote(item)}
-    keys = {id: key_for(principal, "call", id) for id in {m["named"] or m[0] for found in ids.values() for m in found}}
+    messages = {at: item for at, item in sorted(history.messages.items()) if at not in relayed}
+    ids = {at: _ids_in(item.text) for at, item in messages.items() if may_quote(item)}
+    keys = {id: key_for(principal, "call", id) for found in ids.values() for id in found}
     records = uncrowded(tx, "key", keys.values(), tenant)
     known = {
         id: max(released, key=lambda seen: seen.seen_at or 0)
@@ -76,18 +76,27 @@ def find(
     }
     quoting = {}
     for index, item in messages.items():
-        found = ids.get(index, [])
-        calls = [known[id] for id in dict.fromkeys(match["named"] or match[0] for match in found) if id in known]
-        if calls or (isinstance(item, Other) and item.kind == "message" and item.text.strip()):
-            is_known = bool(calls) and all(match["named"] in known for match in found if match["named"])
+        found = ids.get(index, {})
+        calls = [known[id] for id in found if id in known]
+        if calls or (index in history.answers and item.text.strip()):
+            is_known = bool(calls) and all(id in known for id, is_named in found.items() if is_named)
             quoting[index] = Quoting(item.text, calls, is_known)
     # A handoff is cut in two where the model spoke. A part that names no call is as well known as the other.
     headings = {_heading(message.text) for message in quoting.values() if message.is_known}
     for index, message in quoting.items():
-        names_none = not any(match["named"] for match in ids.get(index, ()))
+        names_none = not any(ids.get(index, {}).values())
         if names_none and not is_stock_phrase(heading := _heading(message.text)) and heading in headings:
             quoting[index] = message._replace(is_known=True)
     return quoting
+
+
+def _ids_in(text: str) -> dict[str, bool]:
+    """Returns each id, in order, with whether the text ever names it as a call's."""
+    ids: dict[str, bool] = {}
+    for match in short_matches(_ID, text, _LONGEST_ID):
+        named = match["named"]
+        ids[named or match[0]] = bool(named) or ids.get(match[0], False)
+    return ids
 
 
 def _heading(text: str) -> str:

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from gateway.facts import jsontext
 from gateway.facts.digests import call_digest
 from gateway.guard.conversation import askers, mcp_approvals, phrases, runs
@@ -167,6 +169,7 @@ class ReplyRecorder:
                     programs=running,
                     late_tools=late_tools,
                     tokens=latest.tokens if latest else 0,
+                    calls=last.calls if (last := self.reply or latest) else [],
                 )
             )
             return id
@@ -216,6 +219,8 @@ class ReplyRecorder:
             if isinstance(item, Other) and item.kind == "reasoning" and not (reply.hidden or state.request.kept):
                 continue  # Nothing can refer to it, and nothing is restored beside it.
             seen = self._add(tx, item, anchor)
+            if isinstance(item, Call) and state.request.kept:
+                reply.calls.append(seen.id)
             if state.asker.tenant and state.request.kept and (item_id := getattr(item, "item_id", None)):
                 self._attribute(tx, item_id)
             seen.reply, seen.position, seen.hides = reply.id, position, bool(reply.hidden)
@@ -228,7 +233,7 @@ class ReplyRecorder:
     def _add_text(self, tx: Transaction, text: str, anchor: Anchor) -> None:
         """Records text that is no item of the response, as a message that stands at this anchor."""
         key = key_for(self._state.principal, anchor.question, text)
-        self._add(tx, Other(kind="message", text=text), anchor._replace(key=key, item_key=None))
+        self._add(tx, Other(kind="message", text=text), replace(anchor, key=key, item_key=None))
 
     def _add(self, tx: Transaction, item: Item, anchor: Anchor) -> SeenItem:
         state = self._state

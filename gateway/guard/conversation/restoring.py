@@ -1,16 +1,20 @@
 """Works out where hidden calls and their answers go in a history. It only reads, so retries and forks get the same."""
 
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 
+from gateway.guard.conversation.history import History
 from gateway.guard.conversation.mcp_approvals import McpApprovals
-from gateway.model.items import Item, Program, Request, Result, UserMessage, is_background, is_opaque
+from gateway.model.items import Item, Request, Result, UserMessage, is_background
 from gateway.model.rulings import Restored
 from gateway.state.records import HiddenBatch, HiddenCall, Reply, SeenItem
 
 
 def restorations(
     request: Request,
+    history: History,
     previous: Reply | None,
     seen: Mapping[int, SeenItem],
     hiding: Mapping[str, Reply],
@@ -28,11 +32,11 @@ def restorations(
 
     present: dict[str, dict[int, int]] = defaultdict(dict)
     for index, record in sorted(seen.items()):
-        if record.reply and record.reply in hiding and not isinstance(request.history[index], Result):
+        if record.reply and record.reply in hiding and index not in history.results:
             present[record.reply].setdefault(record.position, index)
-    programs = {item.call_id for item in request.history if isinstance(item, Program)}
+    programs = {None, *(program.call_id for program in history.programs.values())}
     # A stored history or a reference can hold a program that the request does not show.
-    unseen = request.previous_id or request.conversation or any(map(is_opaque, request.history))
+    unseen = request.previous_id or request.conversation or history.opaque
     for reply_id, indexes in present.items():
         reply = hiding[reply_id]
         for batch in reply.hidden:
@@ -42,7 +46,7 @@ def restorations(
                     call
                     for call in batch.calls
                     if call.api == request.api
-                    and (unseen or call.program_id in (None, *programs))
+                    and (unseen or call.program_id in programs)
                     # An approval without the call that it led to would make upstream run that call again.
                     and (call.denial or due or call.call_id in approvals.ran or call.call_id in approvals.void)
                 ]
@@ -60,7 +64,7 @@ def _is_anchored(batch: HiddenBatch, reply: Reply, indexes: dict[int, int]) -> b
 def _is_latest(history: Sequence[Item], index: int) -> bool:
     """Whether the model has said nothing since it was answered for the item at this index."""
     answered = False
-    for item in history[index + 1 :]:
+    for item in map(history.__getitem__, range(index + 1, len(history))):
         if isinstance(item, Result | UserMessage):
             answered = True
         elif answered and not is_background(item):
@@ -72,10 +76,12 @@ def _place(
     batch: HiddenBatch, calls: list[HiddenCall], indexes: dict[int, int], approvals: McpApprovals
 ) -> Iterator[Restored]:
     """`indexes` maps a position in the reply to an index in the history."""
+    positions, first = sorted(indexes), min(indexes.values())
+    furthest = [*accumulate(map(indexes.__getitem__, positions), max)]
 
     def index_for(position: int) -> int:
-        before = [index for known, index in indexes.items() if known < position]
-        return max(before) + 1 if before else min(indexes.values())
+        before = bisect_left(positions, position)
+        return furthest[before - 1] + 1 if before else first
 
     without_id = any(position not in indexes for position in batch.reasoning)
     for call in calls:

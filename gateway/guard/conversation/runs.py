@@ -4,11 +4,12 @@ A user message starts a new run only once the model has given its final answer, 
 with or between results, such as a screenshot or a reminder, continues the run.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from gateway.guard.conversation.anchors import key_for
-from gateway.model.items import Call, Item, Result, UserMessage, is_background
+from gateway.guard.conversation.history import History
+from gateway.model.items import is_background
 from gateway.model.verdicts import Finding
 from gateway.state.records import Run, new_id
 
@@ -26,10 +27,12 @@ def new_run(now: float) -> Run:
     return Run(id=new_id("run"), started_at=now)
 
 
-def tail_of(history: Sequence[Item], latest: int, latest_id: str) -> Tail:
-    texts = [item.text for item in history[latest + 1 :] if isinstance(item, UserMessage)]
-    last = next((item for item in reversed(history) if not _is_told(item)), None)
-    return Tail(key_for(latest_id, "said", repr(texts)) if texts else "", isinstance(last, Call | Result))
+def tail_of(history: History, latest: int, latest_id: str) -> Tail:
+    texts = [item.text for at, item in history.users.items() if at > latest]
+    at = len(history.items) - 1
+    while at in history.users or _is_background(history, at):
+        at -= 1
+    return Tail(key_for(latest_id, "said", repr(texts)) if texts else "", at in history.calls or at in history.results)
 
 
 def continues(run: Run, tail: Tail) -> bool:
@@ -38,19 +41,21 @@ def continues(run: Run, tail: Tail) -> bool:
     return not tail.said or tail.is_midway or run.midway
 
 
-def turn_start(history: Sequence[Item], *, is_new_run: bool) -> int:
+def turn_start(history: History, *, is_new_run: bool) -> int:
     """Returns the index of the user message that began the run, or -1. A run that is known to be new has the last."""
     return max((index for index, is_midway in user_messages(history) if is_new_run or not is_midway), default=-1)
 
 
-def user_messages(history: Sequence[Item]) -> Iterator[tuple[int, bool]]:
+def user_messages(history: History) -> Iterator[tuple[int, bool]]:
     """Yields the index of each, and whether the history shows that the model had more to do."""
     is_midway = False
-    for index, item in enumerate(history):
-        if isinstance(item, UserMessage):
-            yield index, is_midway
-        elif not _is_told(item):
-            is_midway = isinstance(item, Call | Result)
+    for index in history.users:
+        at = index - 1
+        while _is_background(history, at):
+            at -= 1
+        if at not in history.users:
+            is_midway = at in history.calls or at in history.results
+        yield index, is_midway
 
 
 def stop(run: Run, said: str, lasting: Finding | None) -> None:
@@ -58,5 +63,5 @@ def stop(run: Run, said: str, lasting: Finding | None) -> None:
     run.stopped_on, run.stop = said, run.stop or lasting
 
 
-def _is_told(item: Item) -> bool:
-    return isinstance(item, UserMessage) or is_background(item)
+def _is_background(history: History, at: int) -> bool:
+    return at in history.others and is_background(history.others[at])

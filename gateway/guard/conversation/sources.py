@@ -7,29 +7,28 @@ response, conversation or session that the request follows on from.
     a result         can vouch if the gateway released its call and let it pass, less what was redacted
 """
 
-import asyncio
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from gateway.audit.keys import Keys
 from gateway.facts.fields import joined
+from gateway.facts.offloading import run_by_size
 from gateway.facts.recent import Recent
 from gateway.facts.wording import Scalar
 from gateway.guard.conversation import runs, tracing
 from gateway.guard.conversation.anchors import key_for
+from gateway.guard.conversation.history import History
 from gateway.guard.conversation.own_words import own_words
-from gateway.model.items import Item, Other, Result, UserMessage
+from gateway.model.items import Result
 from gateway.model.rulings import Redactor
 from gateway.model.sources import SYSTEM, USER, Traces
+from gateway.model.verdicts import Redaction
 from gateway.state import evidence
 from gateway.state.evidence import Evidence
 from gateway.state.store import Store
 from gateway.state.transaction import Transaction
 
-T = TypeVar("T")
-
-_INLINE_BYTES = 4 * 2**10
 _FIRST_MESSAGES = 4
 """Each run's record repeats this many, because an application that trims often keeps the first."""
 
@@ -42,9 +41,9 @@ class Passed(NamedTuple):
     at: int
     result: Result
     tool: str
-    name: str
-    """It is the same only for the same content, under the same redaction."""
-    redact: Redactor
+    digest: str
+    redaction: Redaction | None
+    redact: Redactor | None
     can_vouch: bool
 
 
@@ -75,17 +74,18 @@ class Sources:
     def passed(self, result: Passed) -> None:
         self._passed.append(result)
 
-    async def gather(self, history: Sequence[Item], quoting: Collection[int] = ()) -> None:
+    async def gather(self, history: History, quoting: Collection[int] = ()) -> None:
         """Reads the history's messages, and the results that have `passed`. `quoting` messages count for nothing."""
         passed, self._passed = self._passed, []
+        known = await history.work_on(lambda: [(one, _pieces.get(self._key(one))) for one in passed])
 
-        def work() -> list[Evidence]:
-            found = [*self._messages(history, quoting), *((one.at, self._result(one)) for one in passed)]
-            return [piece for _, piece in sorted(found, key=lambda pair: pair[0])]
+        def work() -> dict[str, Evidence]:
+            found = [*self._messages(history, quoting), *((one.at, piece or self._result(one)) for one, piece in known)]
+            return {piece.id: piece for _, piece in sorted(found, key=lambda pair: pair[0])}
 
-        size = sum(200 + len(one.result.content) for one in passed)
-        size += sum(200 + len(item.text) for item in history if isinstance(item, UserMessage | Other))
-        self._own |= {piece.id: piece for piece in await run_by_size(size, work)}
+        size = sum(10 if piece else 200 + len(one.result.content) for one, piece in known)
+        size += sum(200 + len(one.text) for one in history.messages.values()) // 8
+        self._own |= await run_by_size(size, work)
 
     def keep(self, tx: Transaction, holder: str) -> None:
         """Upstream keeps the history under this reply, conversation or session, so its evidence is kept too."""
@@ -108,14 +108,13 @@ class Sources:
         size = sum(piece.size for piece in pieces) + sum(50 + len(str(value)) for value in values)
         return await run_by_size(size, partial(tracing.trace, values, pieces))
 
-    def _messages(self, history: Sequence[Item], quoting: Collection[int]) -> Iterator[tuple[int, Evidence]]:
-        midway, counted, fresh = dict(runs.user_messages(history)), [], []
-        for at, item in enumerate(history):
-            if at in quoting:
-                continue
-            if isinstance(item, Other) and item.kind == "instruction" and (text := own_words([item.text])):
+    def _messages(self, history: History, quoting: Collection[int]) -> Iterator[tuple[int, Evidence]]:
+        for at, item in history.others.items():
+            if item.kind == "instruction" and at not in quoting and (text := own_words([item.text])):
                 yield at, self._message(SYSTEM, text)
-            elif isinstance(item, UserMessage) and (text := own_words(item.parts or [item.text])):
+        midway, counted, fresh = dict(runs.user_messages(history)), [], []
+        for at, message in history.users.items():
+            if at not in quoting and (text := own_words(message.parts or [message.text])):
                 digest = key_for(self._principal, f"opening {midway[at]}", text)[:24]
                 is_new = self._after is not None and at > self._after
                 if is_new and (not midway[at] or at == self._turn_start):
@@ -129,17 +128,13 @@ class Sources:
     def _message(self, source: str, text: str) -> Evidence:
         return tracing.of_message(self._id(source, text), source, text)
 
+    def _key(self, one: Passed) -> Hashable:
+        return self._keys, self._principal, one.digest, one.redaction, one.tool, one.can_vouch
+
     def _result(self, one: Passed) -> Evidence:
-        id = self._id(f"result {one.can_vouch}", f"{one.name} {one.tool}")
-        if piece := _pieces.get(id):
-            return piece
-        text = joined(one.redact(one.result), is_text=one.result.is_text)
-        return _pieces.put(id, tracing.of_result(id, one.tool, text, can_vouch=one.can_vouch))
+        id = self._id(f"result {one.can_vouch}", f"{one.digest} {one.redaction} {one.tool}")
+        text = joined(one.redact(one.result) if one.redact else one.result.content, is_text=one.result.is_text)
+        return _pieces.put(self._key(one), tracing.of_result(id, one.tool, text, can_vouch=one.can_vouch))
 
     def _id(self, kind: str, text: str) -> str:
         return "0" + self._keys.digest(key_for(self._principal, kind, text).encode())[-24:]
-
-
-async def run_by_size(size: int, work: Callable[[], T]) -> T:
-    """Work on more than a few pages goes to a thread, so that it holds up no other request."""
-    return work() if size <= _INLINE_BYTES else await asyncio.to_thread(work)

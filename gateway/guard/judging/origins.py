@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from gateway.audit.sanitise import MAX_BYTES, clean
 from gateway.facts import jsontext
-from gateway.guard.conversation.sources import run_by_size
+from gateway.facts.offloading import run_by_size
 from gateway.guard.conversation.tracing import UNNAMED
 from gateway.guard.judging.pending import Origins, Pending
 from gateway.guard.request_state import RequestState

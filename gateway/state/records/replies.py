@@ -108,6 +108,8 @@ class Reply(Record, kw_only=True):
     cancelled: bool = False
     tokens: int = 0
     """Of the history up to its end, which a request that follows on from it pays for again."""
+    calls: list[str] = []
+    """The records of the calls that it released, if a request can follow on from it and bring their results alone."""
 
     def columns(self) -> dict[str, str | float | None]:
         return {"key": self.key}
