@@ -25,6 +25,10 @@ def read_arguments(arguments: str | Mapping[str, Json]) -> Mapping[str, Json]:
     return value
 
 
+def size_of(arguments: str | Mapping[str, Json]) -> int:
+    return len(arguments if isinstance(arguments, str) else jsontext.dumps(arguments))
+
+
 def check_value(value: Json) -> Json:
     """Refuse what the engine cannot take, or what two readers would take differently."""
     _check(value, 1)

@@ -41,16 +41,12 @@ from gateway.policy.language.spec import ModelPrice, Spec
 from gateway.policy.limits import Meters
 from gateway.policy.loading import Engines, OpaServer, start_engines
 from gateway.policy.pack import answers, shipped
-from gateway.policy.pack.documents import Documents, argument_size
+from gateway.policy.pack.documents import SUBJECT_BYTES, Documents
 from gateway.policy.rego.own import OwnRules
 from gateway.policy.source.folder import Source, read_source
 
 INLINE_BYTES = 8 * 2**10
 """Up to here, handing the standard pack's work to a thread would cost about as much as doing it."""
-
-_SUBJECT_BYTES = 300
-_OPERAND_COST = 16
-"""A byte of a line whose operands are tested costs about as much as this many others."""
 
 _threads = ThreadPoolExecutor(16, thread_name_prefix="policy")
 """For work that may be slow: a large batch, own rules, and an OPA server."""
@@ -173,9 +169,11 @@ class Policy:
             return await policy.judge(scene, programs, calls)
         if not programs and not calls:
             return Judgement()
-        size = sum(map(argument_size, calls)) + _SUBJECT_BYTES * (len(programs) + len(calls))
-        size += INLINE_BYTES * any(map(self.documents.parses_sql, calls))  # Even a short statement takes a millisecond.
-        size += sum(_OPERAND_COST * argument_size(case) for case in calls if self.documents.tests_operands(case))
+        # So many are too many, whatever the rest weigh.
+        size = sum(map(self.documents.work, calls[: INLINE_BYTES // SUBJECT_BYTES + 1]))
+        size += sum(
+            SUBJECT_BYTES * (1 + len(program.outline.urls) + len(program.outline.tools)) for program in programs
+        )
         judgement = await self._run(size, lambda: self._judge(scene, programs, calls))
         if self.own:
             # Own rules count the earlier calls that will be released, and so those that are only observed.
@@ -213,7 +211,7 @@ class Policy:
     def _observes(self, tool: str) -> bool:
         return bool(self._observed) and self.documents.keys.resolve(tool) in self._observed
 
-    async def _run(self, size: int, work: Callable[[], T]) -> T:
+    async def _run(self, size: float, work: Callable[[], T]) -> T:
         return work() if size <= INLINE_BYTES and self.engines.server is None else await _on_thread(work)
 
     def _ask(self, question: str, document: Json, shape: type[T]) -> T:

@@ -4,18 +4,20 @@ This file speaks OPA's Wasm ABI, in which a value is an address in the instance'
 """
 
 import re
+import struct
 import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import msgspec
 from wasmtime import (
     Engine,
     Func,
     FuncType,
+    Global,
     Instance,
     Limits,
     Linker,
@@ -32,8 +34,8 @@ from wasmtime import (
 from gateway.model.items import Json
 from gateway.policy.engines.builtins import table
 from gateway.policy.engines.builtins.terms import Inexact, Later
+from gateway.policy.engines.compiler import new_engine
 from gateway.policy.engines.engine import Undecided, encode, failure
-from gateway.policy.engines.native import new_engine
 
 MAX_SECONDS = 5.0
 MAX_MEMORY = 64 * 2**20
@@ -46,6 +48,9 @@ _TICK = 0.25
 _KEPT_BYTES = 16 * 2**20
 """Wasm memory never shrinks, so an instance that has grown past this is not used again."""
 
+_ARGUMENTS = struct.Struct("<7i")
+_INPUT_AT = 32
+"""The input follows the arguments."""
 _END = re.compile(b"\0")
 
 T = TypeVar("T")
@@ -160,26 +165,32 @@ class _Instance:
         self._data = self._value(data)
         self._constants = {b"true": self._value(b"true"), b"false": self._value(b"false")}
         self._free = self._call("opa_heap_ptr_get")
+        cast(Global, exports["arguments"]).set_value(store, self._free)
+        self._look()
 
     def growth(self) -> int:
-        return self._memory.data_len(self._store) - self._free
+        return len(self._view) - self._free
 
     def close(self) -> None:
         self._store.close()
 
     def evaluate(self, entrypoint: str, document: bytes) -> Json:
-        start, size = self._free, len(document)
-        if (lacking := size - self.growth()) >= 0:
+        start, size = self._free + _INPUT_AT, len(document)
+        if (lacking := _INPUT_AT + size - self.growth()) >= 0:
             self._memory.grow(self._store, lacking // _PAGE + 1)
-        self._memory.write(self._store, document, start)
+            self._look()
+        arguments = 0, self._entrypoints[entrypoint], self._data, start, size, start + size, 0
+        _ARGUMENTS.pack_into(self._view, self._free, *arguments)
+        self._view[start : start + size] = document
         self._renew_deadline()
         _running.instance = self
         try:
-            answer = self._call("opa_eval", 0, self._entrypoints[entrypoint], self._data, start, size, start + size, 0)
+            self._call("enter")
         finally:
             if self._unanswered:
                 raise Undecided(self._unanswered)
-        return _decode(self._text(answer).decode(errors="replace"))
+        self._look()
+        return _decode(self._seen(_ARGUMENTS.unpack_from(self._view, self._free)[0]).decode(errors="replace"))
 
     def answer(self, number: int, arguments: tuple[int, ...]) -> int:
         """Runs a builtin for the module. One that `redirects` sent has a negative number, and its arguments as text."""
@@ -225,7 +236,14 @@ class _Instance:
         return text
 
     def _text(self, address: int) -> bytes:
-        memory = memoryview(self._memory.get_buffer_ptr(self._store))
-        if not (end := _END.search(memory, address)):
+        self._look()
+        return self._seen(address)
+
+    def _seen(self, address: int) -> bytes:
+        if not (end := _END.search(self._view, address)):
             raise WasmtimeError("a text has no end")
-        return bytes(memory[address : end.start()])
+        return bytes(self._view[address : end.start()])
+
+    def _look(self) -> None:
+        """The view is good until the module next runs, or its memory grows."""
+        self._view = memoryview(self._memory.get_buffer_ptr(self._store)).cast("B")

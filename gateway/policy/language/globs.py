@@ -45,8 +45,11 @@ class Keys:
         """Returns the key as policy.yaml has it, which is the same for every principal."""
         if name in self._keys:
             return name
-        prefix = next((prefix for prefix in RESERVED if name.startswith(prefix)), "")
-        return next((glob for glob in self._globs if glob.startswith(prefix) and fnmatchcase(name, glob)), None)
+        prefix = name[: name.index(":") + 1] if name.startswith(RESERVED) else ""
+        for glob in self._globs:
+            if glob.startswith(prefix) and fnmatchcase(name, glob):
+                return glob
+        return None
 
     def tie(self) -> tuple[str, str] | None:
         """Two globs of one length that some name would match both of."""

@@ -1,10 +1,12 @@
 """The input documents: the facts that Rego is shown about a request, tool, program, call or result."""
 
+import math
 from functools import partial
 
 from msgspec.structs import asdict
 
 from gateway.facts import jsontext
+from gateway.facts.arguments import size_of
 from gateway.facts.fields import has_fields
 from gateway.facts.recent import Recent
 from gateway.facts.schemas import Schema
@@ -23,6 +25,9 @@ from gateway.policy.pack.lines import CODEX_SHELL
 
 MAX_SHOWN_ARGUMENTS = 16 * 2**10
 """Larger arguments are shown only through `found`, which is all that the standard pack reads of them."""
+SUBJECT_BYTES = 300
+_LINE_COST = 16
+"""A byte of a shell line costs about as much as this many others."""
 _CACHED_PARTS = 50_000
 """A compiled schema takes about 3 KB for each part."""
 
@@ -36,6 +41,10 @@ class Documents:
         self.client_programs = ClientPrograms(spec.tools, self.keys)
         self._entries = spec.tools
         self._wanted = {key: _wanted(key, entry) for key, entry in spec.tools.items()}
+        costly = {
+            key: {"sql", "operands", "commands"} & set().union(*own.values()) for key, own in self._wanted.items()
+        }
+        self._costly = {key: matchers for key, matchers in costly.items() if matchers}
         named = {matchers.same_as.partition(".")[0] for _, matchers in spec.matchers() if matchers.same_as}
         self._request_fields = sorted({"metadata"} | named)
         enforced = [entry for entry in spec.tools.values() if entry.mode != "observe"]
@@ -80,7 +89,7 @@ class Documents:
         if arguments is None or case.problem or call.flaw:
             facts["problem"] = case.problem or call.flaw or "there are none"
         if arguments is not None:
-            if argument_size(case) <= MAX_SHOWN_ARGUMENTS:
+            if size_of(call.arguments) <= MAX_SHOWN_ARGUMENTS:
                 facts["arguments"] = arguments
             if problem := self._schema_problem(tool, "parameters", arguments):
                 facts["schema_problem"] = problem
@@ -105,13 +114,13 @@ class Documents:
             "tools": [{"entries": self._entries_for(name)} for name in outline.tools],
         }
 
-    def parses_sql(self, case: CallCase) -> bool:
-        key = self.keys.resolve(case.call.tool)
-        return key is not None and any("sql" in matchers for matchers in self._wanted[key].values())
-
-    def tests_operands(self, case: CallCase) -> bool:
-        key = self.keys.resolve(case.call.tool)
-        return key is not None and any("operands" in matchers for matchers in self._wanted[key].values())
+    def work(self, case: CallCase) -> float:
+        """Returns how many bytes of plain arguments take as long to judge as this call."""
+        size = size_of(case.call.arguments)
+        matchers = self._costly.get(self.keys.resolve(case.call.tool) or "", ()) if self._costly else ()
+        if "sql" in matchers:
+            return math.inf  # Even a short statement takes a millisecond.
+        return SUBJECT_BYTES + size * (_LINE_COST if matchers else 1)
 
     def reads_content(self, case: ResultCase) -> bool:
         return (case.tool is not None and case.tool.output_schema is not None) or self._redacts_fields(case)
@@ -163,11 +172,6 @@ class Documents:
         key = (tool.sha256, field)
         schema = self._schemas.get(key) or self._schemas.put(key, Schema(declared))
         return schema.problem(value)
-
-
-def argument_size(case: CallCase) -> int:
-    arguments = case.call.arguments
-    return len(arguments if isinstance(arguments, str) else jsontext.canonical(arguments))
 
 
 def _wanted(key: str, entry: Entry) -> dict[str, set[str]]:

@@ -3,7 +3,7 @@
 import hashlib
 from collections.abc import Callable, Collection, Mapping
 from decimal import Context, Decimal
-from functools import partial, reduce
+from functools import lru_cache, partial, reduce
 from typing import get_args
 
 from gateway.facts import jsontext
@@ -35,7 +35,7 @@ def find(
         values: list[Json] = []
         gaps: set[str] = set()
         arrays: dict[int, list[str]] = {}
-        _reach(arguments, name.split("."), values, gaps, arrays)
+        _reach(arguments, name, values, gaps, arrays)
         if not matchers:
             values = []
         size = len(encode(values))
@@ -71,29 +71,27 @@ def add_sources(
 def reached(arguments: Mapping[str, Json], name: str) -> list[Json] | None:
     """Returns the values under a name, unless any is absent or in doubt."""
     values, gaps = list[Json](), set[str]()
-    _reach(arguments, name.split("."), values, gaps, {})
+    _reach(arguments, name, values, gaps, {})
     return None if gaps else values
 
 
-def _reach(value: Json, path: list[str], values: list[Json], gaps: set[str], arrays: dict[int, list[str]]) -> None:
+def _reach(value: Json, path: str | None, values: list[Json], gaps: set[str], arrays: dict[int, list[str]]) -> None:
     """`arrays` gains each array of strings that is reached, under the index of its first value."""
     # To many tools an empty list means "no filter", so it must not pass for want of an element to fail.
     if value is None or value == []:
         gaps.add("absent")
     elif isinstance(value, list):
-        if not path and isinstance(value[0], str):
+        if path is None and isinstance(value[0], str):
             arrays[len(values)] = [member for member in value if isinstance(member, str)]
         for member in value:
             _reach(member, path, values, gaps, arrays)
-    elif not path:
+    elif path is None:
         # No matcher compares objects, so an empty one stands for any.
         values.append({} if isinstance(value, dict) else value)
     elif not isinstance(value, dict):
         gaps.add("shape")
     else:
-        # A key may itself hold dots.
-        rests = {".".join(path[:cut]): path[cut:] for cut in range(1, len(path) + 1)}
-        folded = {key.casefold() for key in rests}
+        rests, folded = _first_keys(path)
         keys = [key for key in value if key.casefold() in folded]
         if not keys:
             gaps.add("absent")
@@ -102,6 +100,13 @@ def _reach(value: Json, path: list[str], values: list[Json], gaps: set[str], arr
                 _reach(value[key], rests[key], values, gaps, arrays)
             else:
                 gaps.add("case")
+
+
+@lru_cache(1024)
+def _first_keys(path: str) -> tuple[dict[str, str | None], frozenset[str]]:
+    """A key may itself hold dots. Returns each that the path may begin with, with its rest, and those keys folded."""
+    rests = {path[:at]: path[at + 1 :] for at, letter in enumerate(path) if letter == "."}
+    return {**rests, path: None}, frozenset(key.casefold() for key in (*rests, path))
 
 
 def _item(value: Json, matchers: Collection[str]) -> dict[str, Json]:
