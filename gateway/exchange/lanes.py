@@ -4,6 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from functools import partial
 from typing import NamedTuple
 
 from gateway.exchange.capacity import Claim, weight
@@ -11,6 +12,7 @@ from gateway.exchange.faults import NeverSent, timed_out
 from gateway.exchange.forwarding import settling
 from gateway.exchange.ports import Headers, Socket
 from gateway.facts import jsontext
+from gateway.facts.offloading import run_by_size
 from gateway.guard.conversation.mcp_approvals import Claims
 from gateway.model.errors import UpstreamFault
 from gateway.wire import openai, sse
@@ -22,6 +24,8 @@ from gateway.wire.responses.frames import PENDING, lane_field, status_of
 _AFTER_AN_ERROR = 1.0
 """Seconds to wait for `response.failed`, which upstream may or may not send."""
 _CLOSED = "Upstream closed the socket."
+_BYTES_A_TURN = 32 * 2**10
+"""A release of many calls is sent in parts of this size, between which other requests get a turn."""
 _ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
 
 
@@ -164,8 +168,15 @@ class LaneApplication:
         self.started = True
 
     async def write(self, data: bytes, *, last: bool = False) -> None:
-        for raw in sse.Splitter().feed(data):
-            if event := sse.read(raw).data:
-                if self._lane is not None and "stream_id" not in (body := read_object(event)):
-                    event = jsontext.dumps(body | lane_field(self._lane))
-                await self._socket.send(event)
+        splitter = sse.Splitter()
+        for start in range(0, len(data), _BYTES_A_TURN):
+            if start:
+                await asyncio.sleep(0)
+            for raw in splitter.feed(data[start : start + _BYTES_A_TURN]):
+                if event := sse.read(raw).data:
+                    await self._socket.send(await run_by_size(len(event), partial(self._named, event), _BYTES_A_TURN))
+
+    def _named(self, event: bytes) -> bytes:
+        if self._lane is None or "stream_id" in (body := read_object(event)):
+            return event
+        return jsontext.dumps(body | lane_field(self._lane))

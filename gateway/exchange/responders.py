@@ -5,6 +5,7 @@ import math
 import time
 from abc import ABC, abstractmethod
 from contextlib import suppress
+from functools import partial
 from types import TracebackType
 from typing import Self
 
@@ -12,6 +13,7 @@ from gateway.exchange import capacity
 from gateway.exchange.faults import is_failure, own_request_failed, unreadable_reply
 from gateway.exchange.ports import Answer, Application, Headers
 from gateway.facts.jsontext import Unreadable
+from gateway.facts.offloading import run_by_size
 from gateway.model.errors import GatewayError, Refused, UpstreamFault
 from gateway.model.items import Response
 from gateway.model.rulings import Ruling
@@ -23,7 +25,10 @@ _TO_FINISH = 60.0
 """Seconds of the application's patience, at most a quarter of it, kept for the model to answer an expired hold."""
 _LINGER = 1.0
 """Seconds to wait for upstream to close its stream after the last event, so that its connection can be used again."""
-_LARGE_EVENT = 64 * 2**10
+_LARGE = 64 * 2**10
+"""More bytes than this are worked on by a thread."""
+_EVENTS_A_TURN = 64
+"""After so many that are not plain text, other requests get a turn."""
 
 
 class Responder(ABC):
@@ -78,6 +83,8 @@ class JsonResponder(Responder):
         seconds = application.patience or math.inf
         self._patient_until = time.time() + seconds - min(_TO_FINISH, seconds / 4)
         self._data = b""
+        self._size = 0
+        """Bytes of all the responses so far."""
         self._body: Object | None = None
 
     @property
@@ -86,14 +93,18 @@ class JsonResponder(Responder):
 
     async def _read(self, answer: Answer) -> ResponseBody | None:
         self._data = await answer.read()
+        self._size += len(self._data)
         try:
-            self._body = read_object(self._data)
-            return self._merger.read(self._body)
+            return await run_by_size(len(self._data), self._parse, _LARGE)
         except Unreadable:
             if self._enforcing:
                 raise
         await self._application.respond(self._status, self._headers, self._data)
         return None
+
+    def _parse(self) -> ResponseBody:
+        self._body = read_object(self._data)
+        return self._merger.read(self._body)
 
     def so_far(self) -> Response | None:
         with suppress(Unreadable):
@@ -101,10 +112,11 @@ class JsonResponder(Responder):
         return None
 
     async def deliver(self, response: ResponseBody, ruling: Ruling) -> None:
-        self._merger.add(response, ruling)
         self._body = None
+        await run_by_size(len(self._data), partial(self._merger.add, response, ruling), _LARGE)
         if not ruling.go_on:
-            await self._application.respond(self._status, self._headers, self._merger.encoded(self._data))
+            data = await run_by_size(self._size, partial(self._merger.encoded, self._data), _LARGE)
+            await self._application.respond(self._status, self._headers, data)
 
 
 class StreamResponder(Responder):
@@ -118,6 +130,8 @@ class StreamResponder(Responder):
         self._heartbeat: asyncio.Task[None] | None = None
         self._claim = capacity.current.get()
         self._gated = 0
+        self._events = self._size = 0
+        """Of the current response, leaving out plain text."""
 
     @property
     def patient_until(self) -> float:
@@ -139,19 +153,23 @@ class StreamResponder(Responder):
         return self._stream.so_far()
 
     async def deliver(self, response: ResponseBody, ruling: Ruling) -> None:
-        await self._write(self._stream.release(response, ruling), last=not ruling.go_on)
+        data = await run_by_size(self._size, partial(self._stream.release, response, ruling), _LARGE)
+        await self._write(data, last=not ruling.go_on)
         self._claim.count(-self._gated)
-        self._gated = 0
+        self._gated = self._size = 0
 
-    def _take_in(self, raw: bytes) -> bytes:
+    async def _take_in(self, raw: bytes) -> bytes:
         """What may be sent now. An event that is not sent is kept, and so is the item in a large one that is."""
         if self._stream.is_plain_text(raw):
             return raw
-        passed = self._stream.feed(sse.read(raw))
+        self._events, self._size = self._events + 1, self._size + len(raw)
+        if self._events % _EVENTS_A_TURN == 0:
+            await asyncio.sleep(0)
+        passed = self._stream.feed(await run_by_size(len(raw), partial(sse.parse, raw), _LARGE))
         if not passed:
             self._claim.take(weight := capacity.weight(raw))
             self._gated += weight
-        elif len(raw) > _LARGE_EVENT:
+        elif len(raw) > _LARGE:
             self._claim.take(len(raw))
         return passed
 
@@ -177,15 +195,18 @@ class StreamResponder(Responder):
             return None
         if not self._stream.ended:
             raise Unreadable("its stream ended before the response did")
-        response = self._stream.response()
+        response = await self._response()
         await self._start()
         return response
+
+    async def _response(self) -> ResponseBody:
+        return await run_by_size(self._size, self._stream.response, _LARGE)
 
     async def _feed(self, frames: list[bytes]) -> None:
         passed = []
         try:
             for raw in frames:
-                passed.append(self._take_in(raw))
+                passed.append(await self._take_in(raw))
         finally:
             if passed and self._resumable:
                 await self._start()
@@ -245,7 +266,7 @@ class ObservedStreamResponder(StreamResponder):
             if readable:
                 try:
                     for raw in splitter.feed(chunk):
-                        self._take_in(raw)
+                        await self._take_in(raw)
                 except (Unreadable, capacity.Overloaded):
                     readable = False
             if readable and self._stream.ended:
@@ -254,7 +275,7 @@ class ObservedStreamResponder(StreamResponder):
                 await self._application.write(self._tail + chunk)
                 self._tail = b""
         with suppress(Unreadable):
-            return self._stream.response() if readable and self._stream.ended else None
+            return await self._response() if readable and self._stream.ended else None
         return None
 
 

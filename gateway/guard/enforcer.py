@@ -59,7 +59,7 @@ class Enforcer:
     async def judge(self, response: Response, duration: float, until: float = math.inf) -> Ruling | Wait:
         """`until` is when the application will stop waiting, and so the latest that a hold can expire."""
         state, paused = self.state, dict(self.state.programs)
-        batch = Batch(state, response, duration)
+        batch = await Batch.of(state, response, duration)
         try:
             await batch.judge()
         except Unavailable:
@@ -111,7 +111,7 @@ class Enforcer:
     ) -> None:
         """Books a response that goes to nobody. None of its calls is judged or released, unless by a later read."""
         state = self.state
-        hosted = Batch(state, replace(response, output=()) if judged_later else response, duration).hosted
+        hosted = (await Batch.of(state, replace(response, output=()) if judged_later else response)).hosted
         with suppress(Unavailable):
             await hosted.judge()
 

@@ -68,7 +68,7 @@ def settle(
     """Decides a batch in order: of 100 calls under a limit of 50, the first 50 pass. `used` goes by account."""
     totals = _Totals(used)
     outcomes = [Outcome(_decisive(ask, ask.findings)) for ask in asks]
-    stop = stop or next((one.finding for one in outcomes if _is(one.finding, "stop")), None)
+    stop = stop or _first_stop(outcomes)
     held = 0
     for group in groups(asks):
         if stop:
@@ -78,8 +78,8 @@ def settle(
             over = totals.exceeded(ask.charges)
             if holds and held >= holds.places and _is(outcomes[index].finding or _decisive(ask, over), "hold"):
                 over.insert(0, holds.when_full)
-            finding = _decisive(ask, [*ask.findings, *over])
-            noted = strictest([*ask.findings, *over], enforced=False)
+            found = [*ask.findings, *over]
+            finding, noted = _decisive(ask, found), strictest(found, enforced=False) if found else None
             outcomes[index] = Outcome(finding, not _refuses(finding), noted, over)
             if _refuses(finding):
                 for earlier in range(group.start, index):
@@ -89,8 +89,9 @@ def settle(
             totals.add(ask.charges)
             held += finding is not None
         own = slice(group.start, group.stop)
-        outcomes[own] = _as_one(asks[own], outcomes[own])
-        stop = next((one.finding for one in outcomes[own] if _is(one.finding, "stop")), None)
+        if len(group) > 1:
+            outcomes[own] = _as_one(asks[own], outcomes[own])
+        stop = _first_stop(outcomes[own])
 
     rounds = {
         ask.denied_round.account: (ask.denied_round, outcome.finding)
@@ -117,7 +118,7 @@ def groups(asks: Sequence[Ask]) -> Iterator[range]:
 def _as_one(asks: Sequence[Ask], outcomes: list[Outcome]) -> list[Outcome]:
     """The first ask carries the others, and takes the strictest finding. One denial denies them all."""
     findings = [one.finding for one in outcomes]
-    if len(asks) == 1 or (worst := strictest(filter(None, findings))) is None:
+    if (worst := strictest(filter(None, findings))) is None:
         return outcomes
     if (at := findings.index(worst)) > 0:
         ending = " None of the program's calls ran." if _refuses(worst) else ""
@@ -130,28 +131,35 @@ def _as_one(asks: Sequence[Ask], outcomes: list[Outcome]) -> list[Outcome]:
     ]
 
 
-class _Totals:
-    """What is used, with the charges of the batch so far."""
+class _Totals(dict[tuple[str, str], Decimal]):
+    """What each account has used of each counter, with the charges of the batch so far."""
 
     def __init__(self, used: Mapping[str, Counters]) -> None:
         self._used = used
-        self._added: dict[tuple[str, str], Decimal] = {}
+
+    def __missing__(self, key: tuple[str, str]) -> Decimal:
+        return self._used[key[0]].get(key[1], Decimal(0))
 
     def would_pass(self, charge: Charge) -> bool:
-        before = self._used[charge.account].get(charge.counter, 0) + self._added.get(charge[1:3], 0)
-        return charge.limit is not None and before + charge.amount > charge.limit
+        return charge.limit is not None and self[charge.account, charge.counter] + charge.amount > charge.limit
 
     def exceeded(self, charges: Iterable[Charge]) -> list[Finding]:
         return [charge.over for charge in charges if charge.over and self.would_pass(charge)]
 
     def add(self, charges: Iterable[Charge], sign: int = 1) -> None:
-        for charge in charges:
-            self._added[charge[1:3]] = self._added.get(charge[1:3], 0) + sign * charge.amount
+        for _, account, counter, amount, _, _ in charges:
+            self[account, counter] += amount if sign > 0 else -amount
 
 
-def _decisive(ask: Ask, findings: Iterable[Finding]) -> Finding | None:
+def _decisive(ask: Ask, findings: Sequence[Finding]) -> Finding | None:
+    if not findings:
+        return None
     finding = strictest(found for found in findings if not (ask.approved and found.verdict == "hold"))
     return replace(finding, verdict="stop") if finding and finding.verdict == "deny" and not ask.answerable else finding
+
+
+def _first_stop(outcomes: Iterable[Outcome]) -> Finding | None:
+    return next((one.finding for one in outcomes if one.finding and one.finding.verdict == "stop"), None)
 
 
 def _refuses(finding: Finding | None) -> bool:

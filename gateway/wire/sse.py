@@ -1,9 +1,11 @@
 """Server-sent events: bytes to frames, each of which keeps its own bytes."""
 
 import re
+from contextlib import suppress
 from typing import NamedTuple
 
 from gateway.facts.jsontext import Unreadable
+from gateway.wire.reading import Object, read_object
 
 MAX_FRAME = 64 * 2**20
 HEARTBEAT = b": waiting\n\n"
@@ -16,6 +18,8 @@ class Frame(NamedTuple):
     raw: bytes
     data: bytes | None
     """None for a comment."""
+    body: Object | None = None
+    """The data, if it has been parsed already."""
 
 
 def frame(name: str | None, data: bytes) -> bytes:
@@ -58,3 +62,11 @@ def read(raw: bytes) -> Frame:
         elif name not in (b"", b"event", b"id", b"retry"):
             raise Unreadable("it is not an event stream")
     return Frame(raw, b"\n".join(data) or None)
+
+
+def parse(raw: bytes) -> Frame:
+    """Also parses the data. If that fails it is left to the frame's reader, which knows whether it matters."""
+    found = read(raw)
+    with suppress(Unreadable):
+        return found._replace(body=read_object(found.data or b""))
+    return found

@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_right
-from functools import cached_property
 
 from gateway.facts.scans import fit
 
@@ -18,6 +17,10 @@ class Quotes:
 
     def __init__(self, data: bytes) -> None:
         self._data = data
+        # Not `cached_property`: in Python 3.11 its one lock makes a short text wait for a long one on another thread.
+        self._as_commands: frozenset[bytes] | None = None
+        self._as_scripts: frozenset[bytes] | None = None
+        self._stretches: list[tuple[int, int]] | None = None
 
     def encloses(self, start: int, end: int) -> bool:
         """Whether this stretch lies inside one pair of quotes, or in a comment."""
@@ -34,22 +37,27 @@ class Quotes:
         since = first + 1 if start - first <= _LOOK_BACK else self._data.rfind(b"\n", start - _LOOK_BACK, start)
         return since >= 0 and self._data.count(quote, since, start) % 2 == 1
 
-    @cached_property
+    @property
     def run_as_commands(self) -> frozenset[bytes]:
         """The variables that the text runs. A line of a here-document is no command."""
-        lines = self._data.partition(b"<<")[0]
-        return frozenset(fit(_RUN_AS_COMMAND, lines).findall(lines) if b"$" in lines else ())
+        if self._as_commands is None:
+            self._as_commands = _variables(_RUN_AS_COMMAND, self._data.partition(b"<<")[0])
+        return self._as_commands
 
-    @cached_property
+    @property
     def run_as_scripts(self) -> frozenset[bytes]:
         """The variables that the text pipes to a shell."""
-        return frozenset(fit(_RUN_AS_SCRIPT, self._data).findall(self._data) if b"$" in self._data else ())
+        if self._as_scripts is None:
+            self._as_scripts = _variables(_RUN_AS_SCRIPT, self._data)
+        return self._as_scripts
 
     def _around(self, position: int) -> tuple[int, int]:
+        if self._stretches is None:
+            found = fit(_QUOTED, self._data).finditer(self._data)
+            self._stretches = [match.span() for match in found if not match[0].startswith(b"\\")]
         index = bisect_right(self._stretches, (position, 0))
         return self._stretches[index - 1] if index else (0, 0)
 
-    @cached_property
-    def _stretches(self) -> list[tuple[int, int]]:
-        found = fit(_QUOTED, self._data).finditer(self._data)
-        return [match.span() for match in found if not match[0].startswith(b"\\")]
+
+def _variables(pattern: re.Pattern[bytes], data: bytes) -> frozenset[bytes]:
+    return frozenset(fit(pattern, data).findall(data) if b"$" in data else ())

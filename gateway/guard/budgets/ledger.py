@@ -48,6 +48,10 @@ class Ledger:
         self.reserved: list[Reservation] = []
         self._used: dict[str, dict[str, Decimal]] = {}
         """The counters of each account that a charge has named."""
+        self._of_calls: dict[object, list[Charge]] = {}
+        """What a call is charged under the budgets, which is the same for most calls of a response."""
+        self._refundable: dict[str, dict[str, Decimal]] = {}
+        """The amounts of each budget's one reservation."""
         self._tx = tx
         self._principal = principal
         self._tallies = tallies.Tallies(tx)
@@ -71,9 +75,12 @@ class Ledger:
         return charges
 
     def call_charges(self, program: ProgramRecord | None, decision: CallDecision) -> list[Charge]:
-        calls = {"calls": ONE} if decision.is_counted else {}
-        budgets = self.charges(program, {"wall_time": ZERO, **calls, "cost_usd": decision.cost_usd})
-        own = (Charge("run", self.run.id, q.counter, q.amount, q.limit, q.finding) for q in decision.quotas)
+        key = program and program.id, decision.is_counted, decision.cost_usd
+        if (budgets := self._of_calls.get(key)) is None:
+            calls = {"calls": ONE} if decision.is_counted else {}
+            every = self.charges(program, {"wall_time": ZERO, **calls, "cost_usd": decision.cost_usd})
+            budgets = self._of_calls[key] = [charge for charge in every if charge.amount or charge.over]
+        own = [Charge("run", self.run.id, q.counter, q.amount, q.limit, q.finding) for q in decision.quotas]
         return [*budgets, *own, *map(self._limit_charge, decision.shares)]
 
     def denied_round(self, program: ProgramRecord | None, *, is_new: bool = True) -> Charge:
@@ -91,14 +98,18 @@ class Ledger:
         )
 
     def apply(self, charges: Iterable[Charge], *, refundable: bool = False) -> None:
-        for scope, account, counter, amount, *_ in charges:
+        for scope, account, counter, amount, _, _ in charges:
             if amount and scope == "limit":
                 reservation = self._tallies.add(account, amount)
                 self.reserved += [reservation] if refundable else []
             elif amount:
-                self._used[account][counter] = self._used[account].get(counter, ZERO) + amount
+                used = self._used[account]
+                used[counter] = used.get(counter, ZERO) + amount
                 if refundable:
-                    self.reserved.append(Reservation(scope, account, {counter: amount}))
+                    if (amounts := self._refundable.get(account)) is None:
+                        self.reserved.append(Reservation(scope, account, amounts := {}))
+                        self._refundable[account] = amounts
+                    amounts[counter] = amounts.get(counter, ZERO) + amount
 
     def needed(self, charge: Charge) -> Decimal:
         """Returns the least limit that has room for this charge."""
@@ -179,7 +190,7 @@ class Ledger:
 
     def refund(self) -> None:
         refund(self._tx, self.reserved)
-        self.reserved = []
+        self.reserved, self._refundable = [], {}
 
     def overspent(self, program: ProgramRecord | None, *, hosted: bool) -> Finding | None:
         """Says why upstream must not be asked again. A program that is exactly at its limit may still take its results.
@@ -230,7 +241,8 @@ class Ledger:
     def _accounts(self, program: ProgramRecord | None) -> list[tuple[Scope, Account]]:
         accounts: list[tuple[Scope, Account]] = [("program", program)] if program else []
         accounts += [("run", self.run), ("principal", self.window)]
-        self._used.update((account.id, account.used) for _, account in accounts)
+        for _, account in accounts:
+            self._used[account.id] = account.used
         return accounts
 
 

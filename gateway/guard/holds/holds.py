@@ -11,7 +11,7 @@ A hold closes once. All the holds of one response belong to one `Wait`, which ke
 from collections.abc import Sequence
 
 from gateway.audit.events import HoldClosed, HoldEndorsed, HoldEvent, HoldOpened, HoldUnfolded, HoldUnused
-from gateway.audit.sanitise import clean, fold_arguments
+from gateway.audit.sanitise import clean
 from gateway.facts import jsontext
 from gateway.facts.times import timestamp
 from gateway.guard.audit_context import AuditContext, message_of
@@ -72,7 +72,7 @@ def open_wait(
 def _open(tx: Transaction, state: RequestState, batch: Batch, pending: Pending, wait: Wait) -> Hold:
     call, audit = pending.call, state.audit
     program = state.programs.get(pending.program_id or "")
-    arguments = fold_arguments(pending.arguments)
+    arguments = pending.fold()
     tiers = tiers_of([pending.finding, *pending.decision.findings])
     reasons = [one for one in pending.decision.findings if one.verdict == "hold" and one.enforced]
     hold = Hold(
@@ -88,7 +88,7 @@ def _open(tx: Transaction, state: RequestState, batch: Batch, pending: Pending, 
         program=program.id if program else None,
         program_id=clean(program.call_id) if program else None,
         program_sha256=program.sha256 if program else None,
-        call_id=clean(call.call_id),
+        call_id=pending.logged_id,
         tool=call.tool,
         caller=call.caller,
         digest=_digest(state, batch, pending),
@@ -105,14 +105,14 @@ def _open(tx: Transaction, state: RequestState, batch: Batch, pending: Pending, 
         hold_id=hold.id,
         batch_id=wait.id,
         call_id=hold.call_id,
-        tool=clean(hold.tool),
+        tool=pending.logged_tool,
         arguments=hold.logged_arguments or None,
         message=message_of(" ".join(hold.why)),
         expires_at=timestamp(hold.expires_at),
         origins=pending.origins.logged,
         needs=message_of(describe(Quorum(hold, state.policy).missing)),
     )
-    audit.add(tx, event, program, reasons)
+    audit.add(tx, event, program, [pending.explained.get(one, one) for one in reasons])
     hold.places, hold.remedies = event.places, event.remedies
     tags.add(tx, hold, hold.asker)
     return tx.add(hold)

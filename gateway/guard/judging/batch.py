@@ -1,10 +1,12 @@
 """The programs and calls of one upstream response, with what policy says of each."""
 
 import time
+from typing import Self
 
 from msgspec.structs import replace
 
-from gateway.audit.sanitise import sanitise
+from gateway.facts.arguments import size_of
+from gateway.facts.offloading import run_by_size
 from gateway.guard import programs
 from gateway.guard.admission.tools import ToolReview
 from gateway.guard.conversation.stored import find_program
@@ -12,31 +14,39 @@ from gateway.guard.judging import carried, doubt, origins
 from gateway.guard.judging.hosted import Hosted
 from gateway.guard.judging.pending import Pending, read_call
 from gateway.guard.request_state import RequestState
-from gateway.model.items import Call, Observed, Program, ProgramOutput, Response
+from gateway.model.items import Call, Item, Observed, Program, ProgramOutput, Response
 from gateway.model.rulings import Answers
 from gateway.model.verdicts import Finding
 from gateway.policy.client_programs import UNPROVED
 from gateway.state.records import ProgramRecord, new_id
 
+_ITEM_BYTES = 100
+"""An item with nothing in it costs about as much as reading this much."""
 _NOT_HOSTED = "the call says that upstream ran it, but its tool is one that the application runs"
 
 
 class Batch:
-    def __init__(self, state: RequestState, response: Response, duration: float) -> None:
+    @classmethod
+    async def of(cls, state: RequestState, response: Response, duration: float = 0) -> Self:
+        size = sum(map(_size, response.output))
+        return await run_by_size(size, lambda: cls(state, response, duration, size))
+
+    def __init__(self, state: RequestState, response: Response, duration: float, size: int = 0) -> None:
+        self._size = size
         self.response = response
         self.duration = duration
         self.started: list[tuple[ProgramRecord, str]] = []
         """The new programs, each with its source."""
         self.outputs: list[ProgramOutput] = []
         self.calls: list[Pending] = []
-        self.hosted = Hosted(state, response.id)
+        self.hosted = Hosted(state, response.id, size)
         self.strays: set[str] = set()
         """The call ids of the programs that it names, and that the request did not lead to."""
         self.review: ToolReview | None = None
         """Of the MCP tools that upstream listed. It puts their hashes on the record, for a policy to pin."""
         self._state = state
         state.toolbox.learn(response.late_tools)
-        running = list(state.programs)
+        running = dict.fromkeys(state.programs)
         for index, item in enumerate(response.output):
             if isinstance(item, Call):
                 self.calls.append(read_call(index, self._attributed(item, running)))
@@ -46,10 +56,11 @@ class Batch:
             elif isinstance(item, Observed):
                 self.hosted.add(read_call(index, self._attributed(item.call, running)), item.approval_id)
             elif isinstance(item, Program):
-                running.append(item.call_id)
+                running.pop(item.call_id, None)
+                running[item.call_id] = None
             elif isinstance(item, ProgramOutput):
                 self.outputs.append(item)
-                running = [call_id for call_id in running if call_id != item.call_id]
+                running.pop(item.call_id, None)
 
     async def judge(self) -> None:
         await self._state.renew_policy()
@@ -78,19 +89,23 @@ class Batch:
         facts = {call_id: programs.facts(program) for call_id, program in state.programs.items()}
         cases = [pending.case(state.toolbox, facts.get(pending.call.program_id or "")) for pending in self.calls]
         judgement = await doubt.judge(state.policy, state.scene(), [facts[program.call_id] for program in new], cases)
-        for pending, decision in zip(self.calls, judgement.calls, strict=True):
-            block = state.blocks.on_call(state.audit, pending.call)
-            pending.decision = replace(decision, findings=(block, *decision.findings)) if block else decision
-            # A source holds its calls' arguments, masked or not. It is logged only as any program's is.
-            mask = [*pending.arguments] if pending.carries and isinstance(pending.arguments, dict) else decision.mask
-            pending.logged_arguments = sanitise(pending.arguments, mask, state.keys, state.log_arguments)
+
+        def decide() -> None:
+            for pending, decision in zip(self.calls, judgement.calls, strict=True):
+                pending.decide(state, decision)
+
+        await run_by_size(self._size, decide)
+        # Blocks come last, so that one which was added meanwhile counts.
+        for pending in self.calls:
+            if block := state.blocks.on_call(state.audit, pending.call):
+                pending.decision = replace(pending.decision, findings=(block, *pending.decision.findings))
         return judgement.programs
 
     def answers(self) -> Answers:
         toolbox, calls = self._state.toolbox, (pending for pending in self.calls if not pending.carrier)
         return {call.index: call.finding for call in calls if call.finding or call.is_unasked(toolbox)}
 
-    def _attributed(self, call: Call, running: list[str]) -> Call:
+    def _attributed(self, call: Call, running: dict[str, None]) -> Call:
         """A call that names no caller counts against the program that may have made it."""
         state = self._state
         if call.caller == "unknown" and (tool := state.toolbox.declaration(call)):
@@ -98,7 +113,7 @@ class Batch:
             callers = (hosted and state.enforcing and state.toolbox.offered.get(tool.name)) or tool.callers
             if running and "programmatic" in callers:
                 caller = "programmatic" if hosted and "direct" not in callers else call.caller
-                return replace(call, caller=caller, program_id=running[-1])
+                return replace(call, caller=caller, program_id=next(reversed(running)))
             if hosted:
                 return replace(call, caller="direct")
         return call
@@ -138,3 +153,9 @@ class Batch:
             self.strays = set(strays)
             own = (program for program in found if program and not state.asker.is_foreign_to(program.asker))
             state.programs |= {program.call_id: program for program in own}
+
+
+def _size(item: Item) -> int:
+    if isinstance(call := item.call if isinstance(item, Observed) else item, Call):
+        return _ITEM_BYTES + len(call.tool) + len(call.call_id) + size_of(call.arguments)
+    return _ITEM_BYTES + len(item.source) if isinstance(item, Program) else 0

@@ -1,7 +1,8 @@
 """The calls that upstream ran itself. It is too late to judge them, so they are counted and put on the record."""
 
 from gateway.audit.events import CallObserved
-from gateway.audit.sanitise import clean, sanitise
+from gateway.audit.sanitise import clean
+from gateway.facts.offloading import run_by_size
 from gateway.guard import programs
 from gateway.guard.audit_context import code_of
 from gateway.guard.budgets.ledger import ZERO, Ledger
@@ -13,12 +14,14 @@ from gateway.state.transaction import Transaction
 
 
 class Hosted:
-    def __init__(self, state: RequestState, response_id: str) -> None:
+    def __init__(self, state: RequestState, response_id: str, size: int) -> None:
+        self._size = size
         self._state = state
         self._response_id = response_id
         self._calls: list[tuple[Pending, str | None]] = []
 
     def add(self, pending: Pending, approval_id: str | None) -> None:
+        pending.logged_tool, pending.logged_id = clean(pending.call.tool), clean(pending.call.call_id)
         self._calls.append((pending, approval_id))
 
     async def judge(self) -> None:
@@ -27,10 +30,14 @@ class Hosted:
             return
         state, calls = self._state, [pending for pending, _ in self._calls]
         judgement = await state.policy.judge(state.scene(), [], [call.case(state.toolbox, None) for call in calls])
-        for pending, decision in zip(calls, judgement.calls, strict=True):
-            pending.decision = decision
-            pending.logged_arguments = sanitise(pending.arguments, decision.mask, state.keys, state.log_arguments)
-            state.conversation.learn(state.policy.labels_of(pending.call.tool))
+
+        def decide() -> None:
+            for pending, decision in zip(calls, judgement.calls, strict=True):
+                pending.decide(state, decision)
+
+        await run_by_size(self._size, decide)
+        for tool in {pending.call.tool for pending in calls}:
+            state.conversation.learn(state.policy.labels_of(tool))
 
     def record(self, tx: Transaction, ledger: Ledger) -> None:
         state, run = self._state, ledger.run
@@ -41,11 +48,11 @@ class Hosted:
                 finding, cost = strictest(pending.decision.findings), pending.decision.cost_usd
                 run.overrun = ledger.count_call(program, pending.decision) or run.overrun
                 if program:
-                    programs.note_call(program, clean(call.tool), None)
+                    programs.note_call(program, pending.logged_tool, None)
             event = CallObserved(
                 response_id=clean(self._response_id),
-                call_id=clean(call.call_id),
-                tool=clean(call.tool),
+                call_id=pending.logged_id,
+                tool=pending.logged_tool,
                 caller=call.caller,
                 code=code_of(finding),
                 arguments=pending.logged_arguments or None,
@@ -54,4 +61,4 @@ class Hosted:
                 run_cost_usd=float(run.used.get("cost_usd", ZERO)),
                 tool_cost_usd=float(cost),
             )
-            state.audit.add(tx, event, program, [finding] if finding else ())
+            state.audit.add(tx, event, program, [pending.explained[finding]] if finding else ())

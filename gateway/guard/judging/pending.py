@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from gateway.audit.sanitise import Folded, clean, fold_arguments, sanitise
 from gateway.facts.arguments import read_arguments
 from gateway.facts.jsontext import Unreadable
 from gateway.guard.admission.toolbox import Toolbox
+from gateway.guard.request_state import RequestState
 from gateway.model.items import Call, Json
 from gateway.model.sources import Traces
 from gateway.model.verdicts import CallCase, CallDecision, Finding, ProgramFacts
@@ -34,6 +36,12 @@ class Pending:
     problem: str | None
     decision: CallDecision = field(default_factory=CallDecision)
     logged_arguments: str = ""
+    logged_tool: str = ""
+    logged_id: str = ""
+    explained: dict[Finding, Finding] = field(default_factory=dict)
+    """Each of the decision's findings, with its cause."""
+    folded: Folded | None = None
+    """The arguments as an approver reads them."""
     traces: Traces | None = None
     origins: Origins = _UNTRACED
     finding: Finding | None = None
@@ -74,6 +82,22 @@ class Pending:
             traces=self.traces,
         )
         return self.carries.marked(case) if self.carries else case
+
+    def decide(self, state: RequestState, decision: CallDecision) -> None:
+        """Takes policy's decision, and works out all that the record will say, so that no transaction has to."""
+        self.decision, call = decision, self.call
+        # A source holds its calls' arguments, masked or not. It is logged only as any program's is.
+        mask = [*self.arguments] if self.carries and isinstance(self.arguments, dict) else decision.mask
+        self.logged_arguments = logged = sanitise(self.arguments, mask, state.keys, state.log_arguments)
+        self.logged_tool, self.logged_id = clean(call.tool), clean(call.call_id)
+        self.explained = {found: state.audit.explained(found, self.logged_tool, logged) for found in decision.findings}
+        may_hold = [*(found.verdict for found in decision.findings), *(share.meter.over for share in decision.shares)]
+        if "hold" in may_hold and state.enforcing:
+            self.fold()
+
+    def fold(self) -> Folded:
+        self.folded = self.folded or fold_arguments(self.arguments)
+        return self.folded
 
     def is_unasked(self, toolbox: Toolbox) -> bool:
         """Whether this is a request for leave that the application did not want, so that the gateway answers it."""

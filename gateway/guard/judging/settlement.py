@@ -1,5 +1,7 @@
 """Puts a batch through `settle` inside one transaction, and its verdicts on the accounts and in the log."""
 
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
@@ -62,6 +64,8 @@ class Settlement:
         self._ledger = ledger = state.ledger(tx)
         self._used: dict[int, tuple[int | None, int, float]] = {}
         self._over: dict[int, list[Finding]] = {}
+        self._deciding: dict[str, list[Pending]] = defaultdict(list)
+        """The calls that were read from a program and have a finding of their own, by the id of its call."""
         asks = [self._ask(pending) for pending in batch.calls]
         outcomes, stop, self._denied_rounds = ledger.settle(asks, terms.stop, self._room(asks, holding))
         self.stop = stop and self._explained(stop, asks)
@@ -69,6 +73,8 @@ class Settlement:
             finding = self.stop if stop and outcome.finding == stop else outcome.finding
             pending.finding = pending.denial if pending.logged else finding
             pending.noted, pending.is_shared = outcome.noted, outcome.is_shared
+            if pending.carrier and not pending.is_shared and (pending.decision.findings or outcome.over):
+                self._deciding[pending.carrier.call_id].append(pending)
             over = self._over[pending.index] = [
                 state.audit.explained(one.over, pending.call.tool, pending.logged_arguments, ledger.needed(one))
                 for one in (ask.charges if outcome.over else ())
@@ -93,7 +99,7 @@ class Settlement:
                     pending.denial, pending.logged = pending.finding, True
                 elif pending.held and (program := self._program_of(pending)):
                     program.verdicts.add("hold")
-                    program.held_tools.add(clean(pending.call.tool))
+                    program.held_tools.add(pending.logged_tool)
         self._ledger.keep_until(self._terms.holds_expire_at)
         return holds.open_wait(self._tx, self._state, self._batch, self._ledger.reserved, self._terms.holds_expire_at)
 
@@ -107,13 +113,13 @@ class Settlement:
             if not pending.logged:
                 self._log(pending)
             if program := self._maker_of(pending):
-                programs.note_call(program, clean(pending.call.tool), pending.finding)
+                programs.note_call(program, pending.logged_tool, pending.finding)
         if self.stop:
             involved = [program for pending in self._batch.calls if (program := self._program_of(pending))]
             programs.stop(self._tx, self._state.audit, involved, self.stop)
         for pending in self._batch.calls:
             if pending.carries:
-                finding = pending.finding and self._of_another(pending.finding)
+                finding = pending.finding and self._of_another(pending.finding, self._deciding[pending.call.call_id])
                 finding = finding and self._state.audit.explained(finding, pending.call.tool)
                 programs.hand_over(self._tx, self._state, pending.call.call_id, finding)
 
@@ -126,12 +132,13 @@ class Settlement:
         for pending, ask in zip(self._batch.calls, asks, strict=True):
             if any(one and one.message == stop.message for one in (*ask.findings, *(c.over for c in ask.charges))):
                 return self._state.audit.explained(stop, pending.call.tool)
-        return self._state.audit.explained(stop)
+        carried = (pending for pending in self._batch.calls if pending.carrier)
+        return self._state.audit.explained(self._of_another(stop, carried))
 
-    def _of_another(self, shared: Finding) -> Finding:
+    def _of_another(self, shared: Finding, deciding: Iterable[Pending]) -> Finding:
         """Gives the calls of one program the cause of the call that decided for them all."""
-        for own in (pending for pending in self._batch.calls if not pending.is_shared):
-            for found in (*self._over[own.index], *own.decision.findings):
+        for own in deciding:
+            for found in (*self._over.get(own.index, ()), *own.decision.findings):
                 if found.message in shared.message and name_of(own.call) in shared.message:
                     return replace(
                         shared, cause=self._state.audit.explained(found, own.call.tool, own.logged_arguments).cause
@@ -168,8 +175,8 @@ class Settlement:
         event = CallDecided(
             enforced=finding is None or finding.enforced,
             response_id=clean(self._batch.response.id),
-            call_id=clean(call.call_id),
-            tool=clean(call.tool),
+            call_id=pending.logged_id,
+            tool=pending.logged_tool,
             caller=call.caller,
             answerable=call.answerable,
             verdict=verdict_of(finding),
@@ -180,16 +187,21 @@ class Settlement:
             origins=pending.origins.logged,
             sources=pending.origins.sources,
             labelled_destination=pending.origins.labelled_destination,
-            program_id=clean(call.program_id) if call.program_id else None,
+            program_id=clean(call.program_id) if call.program_id and not program else None,
             program_calls=program_calls,
             program_calls_limit=None if limit is None else int(limit),
             run_calls=run_calls,
             run_cost_usd=run_cost,
             tool_cost_usd=float(0 if pending.finding and self._state.enforcing else pending.decision.cost_usd),
         )
-        finding = self._of_another(finding) if finding and pending.is_shared else finding
-        others = (*pending.decision.findings, *self._over[pending.index])
-        because = [finding, *(one for one in others if one.enforced == finding.enforced)] if finding else []
+        because = []
+        if finding:
+            others = (*pending.decision.findings, *self._over[pending.index])
+            first = finding
+            if pending.is_shared:
+                first = self._of_another(finding, self._deciding[(pending.carrier or call).call_id])
+            alike = (first, *(one for one in others if one.enforced == finding.enforced))
+            because = [pending.explained.get(one, one) for one in alike]
         self._state.audit.add(self._tx, event, program, because)
         fates.note_verdict(self._tx, pending)
         if program:

@@ -46,23 +46,26 @@ class Subjects:
 
     def calls(self, scene: Scene, cases: Sequence[CallCase], standard: Sequence[CallDecision]) -> Iterator[Subject]:
         """Each sees the earlier ones that the standard rules let through, or `Promise.all` would beat any sum."""
-        run: Json = Counter(scene.run.used)
+        # There is a `once` counter for each call made, and no rule is shown them.
+        run: Json = Counter({name: used for name, used in scene.run.used.items() if not name.startswith("once:")})
         programs: dict[str, Json] = {}
         keys = self._keys.of(scene.principal)
+        vouching = Vouching(self._entries, keys) if any(case.traces is not None for case in cases) else None
         for case, decision in zip(cases, standard, strict=True):
             call, program, key = case.call, case.program, keys.written(case.call.tool)
             own = programs.setdefault(program.id, Counter(program.used)) if program else Counter()
             fields = {"id": call.call_id, "tool": call.tool, "kind": call.kind, "entry": key, "caller": call.caller}
             effect = self._entries[chosen].effect if (chosen := keys.resolve(call.tool)) else None
             facts = fields | {"effect": effect or "write", "arguments": case.arguments}
-            if case.traces is not None:
-                facts |= Vouching(self._entries, self._keys.of(scene.principal)).shown(case.arguments, case.traces)
+            if vouching and case.traces is not None:
+                facts |= vouching.shown(case.arguments, case.traces)
             yield _subject("call", scene, run, _program(program, own) if program else None, call=facts)
             finding = strictest(decision.findings)
             if finding is None or finding.verdict == "hold":
                 spent: Json = {"calls": 1, "cost_usd": decision.cost_usd}
                 own.update(spent)
-                run.update(spent | {quota.counter: quota.amount for quota in decision.quotas})
+                quotas = (quota for quota in decision.quotas if not quota.counter.startswith("once:"))
+                run.update(spent | {quota.counter: quota.amount for quota in quotas})
 
     def result(self, scene: Scene, case: ResultCase) -> Subject:
         result, program = case.result, case.program

@@ -14,6 +14,7 @@ from gateway.wire.chat.vendor import Pieces, vendor_fields
 from gateway.wire.reading import Object, check_spelling, objects, optional, required, section, text_of, without
 
 _HEAD = ("id", "created", "model", "service_tier")
+_LONGEST_JOINED = 1024
 
 
 class Written:
@@ -26,6 +27,8 @@ class Written:
 
     def add(self, fragment: Object) -> None:
         known, name = self._fields.get("name", ""), optional(fragment, "name", str) or ""
+        if name and len(known) > _LONGEST_JOINED:
+            raise Unreadable(f"a call's name comes in pieces, and is over {_LONGEST_JOINED} characters")
         self._fields |= _stated(fragment) | {"name": known if name == known else known + name}
         self._pieces.append(optional(fragment, self._payload, str) or "")
 

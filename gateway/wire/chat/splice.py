@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from contextlib import suppress
-from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -20,12 +19,6 @@ from gateway.wire.usage import at_least, text_size
 _END = b"[DONE]"
 
 
-class Chunk(NamedTuple):
-    raw: bytes
-    body: Object
-    number: int
-
-
 class ChunkSplice(Splice):
     def __init__(self, merger: CompletionMerger, *, hides_usage: bool) -> None:
         self._merger = merger
@@ -36,7 +29,8 @@ class ChunkSplice(Splice):
 
     def _begin(self) -> None:
         self._assembly = Assembly(self._merger.choices)
-        self._waiting: list[Chunk] = []
+        self._waiting: list[tuple[bytes, bool]] = []
+        """Each chunk that waits, and whether it has usage. Parsed, a long call's would keep the collector busy."""
         self._error: Object | None = None
         self._end = b""
 
@@ -56,16 +50,15 @@ class ChunkSplice(Splice):
         if frame.data == _END:
             self._end = frame.raw
             return b""
-        body = read_object(frame.data)
+        body = frame.body or read_object(frame.data)
         if error := body.get("error"):
             self._error = error if isinstance(error, dict) else {"message": str(error), "type": "upstream_error"}
             return b""
         self._assembly.add(body)
-        chunk = Chunk(frame.raw, body, self._assembly.count)
         if self._waiting or self._assembly.needs_verdict:
-            self._waiting.append(chunk)
+            self._waiting.append((frame.raw, bool(body.get("usage"))))
             return b""
-        return self._emit(chunk, body)
+        return self._emit(frame.raw, body, body)
 
     def response(self) -> ResponseBody:
         response = self._merger.read(self._assembly.whole())
@@ -83,11 +76,15 @@ class ChunkSplice(Splice):
         return None
 
     def release(self, response: ResponseBody, ruling: Ruling) -> bytes:
-        if not ruling.hidden and all(choice.plain for choice in self._assembly.choices.values()):
-            sent = [self._emit(chunk, chunk.body) for chunk in self._waiting]
-        else:
-            calls = self._whole_calls(released(response, ruling))
-            sent = [self._emit(chunk, _rewritten(chunk, calls, ruling), ruling.go_on) for chunk in self._waiting]
+        is_plain = not ruling.hidden and all(choice.plain for choice in self._assembly.choices.values())
+        sent, calls = [], {} if is_plain else self._whole_calls(released(response, ruling))
+        for number, (raw, has_usage) in enumerate(self._waiting, self._assembly.count - len(self._waiting) + 1):
+            if is_plain and not has_usage and self._first is None:
+                sent.append(raw)
+                continue
+            came = read_object(sse.read(raw).data or b"")
+            body = came if is_plain else _rewritten(came, number, calls, ruling)
+            sent.append(self._emit(raw, came, body, ruling.go_on and not is_plain))
         self._merger.add(response, ruling)
         if not ruling.go_on:
             return b"".join(sent) + self._end
@@ -112,7 +109,8 @@ class ChunkSplice(Splice):
                 deltas[choice.legacy.began, at]["function_call"] = choice.legacy.whole()["function"]
         return deltas
 
-    def _emit(self, chunk: Chunk, body: Object, goes_on: bool = False) -> bytes:
+    def _emit(self, raw: bytes, came: Object, body: Object, goes_on: bool = False) -> bytes:
+        """`body` is to be sent in the place of the chunk that `came`."""
         if body.get("usage") and (self._hides_usage or goes_on):
             body = {**body, "usage": None}
         elif body.get("usage") and self._merger.usage:
@@ -121,19 +119,19 @@ class ChunkSplice(Splice):
             # A client would join a second role to the first.
             parts = [_with_delta(part, {"role"}, {}) for part in body.get("choices") or ()]
             body = {**body, **self._first, "choices": parts}
-        if body == chunk.body:
-            return chunk.raw
+        if body == came:
+            return raw
         return sse.frame(None, jsontext.dumps(body)) if _says_something(body) else b""
 
 
-def _rewritten(chunk: Chunk, calls: dict[tuple[int, int], Object], ruling: Ruling) -> Object:
+def _rewritten(chunk: Object, number: int, calls: dict[tuple[int, int], Object], ruling: Ruling) -> Object:
     parts = []
-    for part in chunk.body.get("choices") or ():
-        part = _with_delta(part, CALL_KEYS, calls.get((chunk.number, part["index"]), {}))
+    for part in chunk.get("choices") or ():
+        part = _with_delta(part, CALL_KEYS, calls.get((number, part["index"]), {}))
         # Some servers list a call's tokens in `logprobs`.
         dropped = ["logprobs"] * bool(ruling.hidden) + ["finish_reason"] * ruling.go_on
         parts.append(part | {key: None for key in dropped if key in part})
-    return {**chunk.body, "choices": parts} if parts else chunk.body
+    return {**chunk, "choices": parts} if parts else chunk
 
 
 def _with_delta(part: Object, dropped: frozenset[str] | set[str], added: Object) -> Object:

@@ -66,7 +66,7 @@ class MessageSplice(Splice):
             return b""
         if frame.data is None:
             return frame.raw
-        body = read_object(frame.data)
+        body = frame.body or read_object(frame.data)
         if body.get("type") == "error":
             self._has_failed = True
             return frame.raw

@@ -1,9 +1,11 @@
 """The events of one streamed response: which may flow at once, what they add up to, and which are released."""
 
+from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from gateway.facts import jsontext
 from gateway.facts.jsontext import Unreadable
 from gateway.model.rulings import Ruling
 from gateway.wire.dialect import ResponseBody
@@ -84,16 +86,18 @@ class Gate:
         """Every item that either the events or the final response holds, so that each is judged."""
         assert self.final
         body = required(self.final.body, "response", dict)
-        slots: list[tuple[Object, int | None]] = [(item, None) for item in objects(body, "output")]
-        after = 0
+        listed = objects(body, "output")
+        unmatched, matched, after = _Unmatched(listed), dict[int, int](), 0
+        unlisted: dict[int, list[int]] = defaultdict(list)
         for index, streamed in sorted(self._items.items()):
-            at = _match(streamed, self._is_call(streamed), slots, after)
-            if at is not None:
-                slots[at] = slots[at][0], index
-                after = at + 1
+            if (at := unmatched.take(streamed, after, by_type=not self._is_call(streamed))) is not None:
+                matched[at], after = index, at + 1
             elif index in self._finished:
-                slots.insert(after, (streamed, index))
-                after += 1
+                unlisted[after].append(index)
+        slots: list[tuple[Object, int | None]] = []
+        for at in range(len(listed) + 1):
+            slots += [(self._items[index], index) for index in unlisted.get(at, ())]
+            slots += [(item, matched.get(at)) for item in listed[at : at + 1]]
         self._positions = {index: at for at, (_, index) in enumerate(slots) if index is not None}
         flaws = {
             at: _DISAGREEMENT
@@ -102,8 +106,8 @@ class Gate:
         }
         return read_response(body, self._declared, [item for item, _ in slots], flaws)
 
-    def release(self, response: ResponseBody, ruling: Ruling) -> tuple[list[Event], set[int], int]:
-        """The waiting events that may go on, the indexes that are left out, and how many items were streamed."""
+    def release(self, response: ResponseBody, ruling: Ruling) -> tuple[list[Event], list[int], int]:
+        """The waiting events that may go on, the indexes that are left out in order, and how many were streamed."""
         hidden_ids = {str(response.items[at].get(key)) for at in ruling.hidden for key in ("id", "call_id")} - {"None"}
         self._hidden_ids = hidden_ids
         self._call_indexes.update(index for index, item in self._items.items() if self._is_call(item))
@@ -132,7 +136,7 @@ class Gate:
                     released += (Event(None, body | place, body["type"], index) for body in events_for(allowed[index]))
             elif index not in left_out:
                 released.append(event)
-        return released, left_out, len(self._items.keys() - left_out)
+        return released, sorted(left_out), len(self._items.keys() - left_out)
 
     def _is_call(self, item: Object) -> bool:
         """An item that only says it is hosted is a call after all, if the ruling hides it."""
@@ -168,12 +172,27 @@ def _items_in(event: Event) -> Iterator[Object]:
         yield from objects(response, "output")
 
 
-def _match(streamed: Object, is_a_call: bool, slots: list[tuple[Object, int | None]], after: int) -> int | None:
-    key = "call_id" if streamed.get("call_id") else "id"
-    free: list[int] = [at for at in (*range(after, len(slots)), *range(after)) if slots[at][1] is None]
-    alike = [at for at in free if slots[at][0].get("type") == streamed.get("type")]
-    for same in (key, "id"):
-        for at in alike:
-            if streamed.get(same) is not None and slots[at][0].get(same) == streamed[same]:
-                return at
-    return alike[0] if alike and not is_a_call else None
+class _Unmatched:
+    """The items of a final response that no streamed item has been found to be."""
+
+    def __init__(self, items: Sequence[Object]) -> None:
+        self._taken: set[int] = set()
+        self._places: dict[bytes, list[int]] = defaultdict(list)
+        for at, item in enumerate(items):
+            for key in ("call_id", "id", "type"):
+                self._places[_likeness(item, key)].append(at)
+
+    def take(self, streamed: Object, after: int, *, by_type: bool) -> int | None:
+        """Returns the place of the first like item from `after` on, or else from the start."""
+        keys = ["call_id"] * bool(streamed.get("call_id")) + ["id"] * (streamed.get("id") is not None)
+        for key in keys + ["type"] * by_type:
+            places = self._places[_likeness(streamed, key)]
+            while places:
+                if (at := places.pop(bisect_left(places, after) % len(places))) not in self._taken:
+                    self._taken.add(at)
+                    return at
+        return None
+
+
+def _likeness(item: Object, key: str) -> bytes:
+    return jsontext.canonical([item.get("type"), key, item.get(key)])

@@ -14,7 +14,7 @@ _IDENTITY = ("type", "name", "namespace", "server_label", "caller", "environment
 
 
 def agree(one: Object, other: Object) -> bool:
-    return (
+    return one == other or (
         _same_tool(one, other) and one.get("call_id") == other.get("call_id") and payload_of(one) == payload_of(other)
     )
 
@@ -23,7 +23,7 @@ def is_faithful(events: Sequence[Object], call: Object) -> bool:
     known = TYPES.get(call["type"])
     prefix = f"response.{known.events}." if known and known.events else None
     texts = _streamed_texts(call)
-    deltas: dict[int, str] = defaultdict(str)
+    deltas: dict[int, list[str]] = defaultdict(list)
     for event in events:
         kind, at = event.get("type") or "", optional(event, "command_index", int) or 0
         if (item := optional(event, "item", dict)) is not None:
@@ -31,14 +31,13 @@ def is_faithful(events: Sequence[Object], call: Object) -> bool:
                 return False
         elif known and prefix and kind.startswith(prefix):
             if not kind.endswith(".done"):
-                deltas[at] += optional(event, "delta", str) or optional(event, known.done_key, str) or ""
+                deltas[at].append(optional(event, "delta", str) or optional(event, known.done_key, str) or "")
             elif event.get(known.done_key) != texts.get(at) or event.get("name") not in (None, call.get("name")):
                 return False
         elif kind.startswith(CALL_EVENTS) or "response" in event:
             return False
-    return all(text in ("", texts.get(at)) for at, text in deltas.items()) and any(
-        e.get("type") == DONE for e in events
-    )
+    is_whole = all("".join(pieces) in ("", texts.get(at)) for at, pieces in deltas.items())
+    return is_whole and any(event.get("type") == DONE for event in events)
 
 
 def events_for(call: Object) -> Iterator[Object]:
@@ -54,7 +53,7 @@ def events_for(call: Object) -> Iterator[Object]:
 
 
 def _same_tool(one: Object, other: Object) -> bool:
-    return all(one.get(key) == other.get(key) for key in _IDENTITY)
+    return [*map(one.get, _IDENTITY)] == [*map(other.get, _IDENTITY)]
 
 
 def _begins(item: Object, call: Object) -> bool:

@@ -1,7 +1,8 @@
 """One stream for the application, spliced from those of upstream: one id, and no gap in its numbers."""
 
 import re
-from collections.abc import Callable
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Literal
 
@@ -82,7 +83,7 @@ class ResponseSplice(Splice):
             return frame.raw if frame.data is None and not self.ended else b""
         if self.ended:
             return b""
-        body = read_object(frame.data)
+        body = frame.body or read_object(frame.data)
         event = Event(frame.raw, body, optional(body, "type", str) or "", optional(body, "output_index", int))
         self._written += text_size(body.get("delta"), "delta")
         if event.kind in OPENING:
@@ -170,7 +171,7 @@ class ResponseSplice(Splice):
         events, self._unfollowed = self._unfollowed, []
         return b"".join(map(self._emit, events))
 
-    def _emit(self, event: Event, left_out: set[int] | None = None) -> bytes:
+    def _emit(self, event: Event, left_out: Sequence[int] = ()) -> bytes:
         body = event.body
         edits: Object = {}
         if event.kind in OPENING:
@@ -184,7 +185,7 @@ class ResponseSplice(Splice):
         elif event.kind == DONE:
             self._shown.append(body["item"])
         if (index := event.output_index) is not None and (self._offset or left_out):
-            shift = self._offset - sum(gone < index for gone in left_out or ())
+            shift = self._offset - bisect_left(left_out, index)
             if shift:
                 edits["output_index"] = index + shift
         if type(sequence := body.get("sequence_number")) is int:
