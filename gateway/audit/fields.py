@@ -33,10 +33,12 @@ COMMON: Meanings = {
     ("program_calls", "run_calls", "run_cost_usd"): "The budget used so far.",
     ("tool_cost_usd",): "The tool's `cost_usd` if the call was released or hosted, and otherwise 0.",
     ("cost_usd",): "The cost of usage, or null with no price. A program's includes its tools'.",
-    ("hosted_cost_usd",): "The part for searches and generated images.",
+    ("hosted_cost_usd",): "The part of `cost_usd` for searches and generated images.",
     ("estimated",): "Upstream has not reported all of the usage.",
     ("summed",): "The usage covers many requests, as on the Agents API.",
     ("adopted",): "The program came in a history, and the store had no record of it.",
+    ("by_client",): "The client runs the program, as Codex does.",
+    ("stopped_by",): "The operator who stopped the program.",
     ("source",): "The redacted source, up to 65,536 characters, if it is logged.",
     ("shape_sha256", "source_tools", "source_hosts"): "A hash that ignores layout, and what the source names. The "
     "source is parsed, up to 128 KiB, only in observe mode or for your own rules, `programs.forbid`, `hosts` or "
@@ -48,14 +50,14 @@ COMMON: Meanings = {
     "`incomplete`, `stopped`, or `abandoned` after an idle day.",
     ("result_digest",): "A keyed digest of the result.",
     ("redacted",): "Policy took something out of the result, after its size and digest were taken.",
-    ("labels",): "Those that the result puts on the conversation.",
+    ("labels",): "The labels that the result puts on the conversation.",
     ("batch_id",): "The holds of one response share it.",
     ("outcome",): "`approved`, `rejected`, `expired` or `abandoned`.",
     ("duration_ms",): "A hold's wait, the time since a result's call was released, upstream's time for a response, or "
     "a program's wall time less holds.",
     ("changes",): "Up to 200 lines that say what changed. They quote only numbers and booleans.",
-    ("first_sequence", "last_sequence"): "Every lost event lies within these.",
-    ("dropped",): "How many were lost, counting a batch that may yet arrive.",
+    ("first_sequence", "last_sequence"): "Every event that a gap lost lies within these.",
+    ("dropped",): "How many events the gap's `sinks` lost, counting a batch that may yet arrive.",
 }
 
 FOR_REPLAY: Meanings = {

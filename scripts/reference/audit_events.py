@@ -30,6 +30,7 @@ def _shared() -> Iterable[str]:
     for base in (ProgramEvent, HoldEvent, SpendEvent, BlockEvent):
         yield f"{_family(base)} events add {codes(_own(base))}."
     yield f"{_family(Explained)} events add [{codes(EXPLAINED)}](#places-and-remedies)."
+    yield f"`tool.reviewed` adds the tool's declaration: {codes(name for names in DECLARATION for name in names)}."
 
 
 def _family(base: type | UnionType) -> str:

@@ -40,20 +40,22 @@ ERRORS = {
 }
 
 POLICY_CODES = {
-    "TOOL_NOT_ALLOWED": "The tool is not listed, not declared or not for this principal.",
-    "CALLER_NOT_ALLOWED": "The tool is not for this caller.",
+    "TOOL_NOT_ALLOWED": "The tool is not listed or not declared, or is against `principals` or `skills`.",
+    "CALLER_NOT_ALLOWED": "The tool's `callers`, or its declaration, leave out this caller.",
     "ARGUMENTS_INVALID": "The arguments are unreadable, or do not fit the tool's `parameters`.",
-    "ARGUMENT_NOT_ALLOWED": "An argument is outside a constraint.",
-    "DESTINATION_NOT_ALLOWED": "A URL is outside `hosts`.",
-    "CALL_BUDGET_EXCEEDED TIME_BUDGET_EXCEEDED BYTE_BUDGET_EXCEEDED COST_BUDGET_EXCEEDED": "A budget is spent.",
+    "ARGUMENT_NOT_ALLOWED": "An argument is outside a constraint or `max_total`, or holds a redaction marker.",
+    "DESTINATION_NOT_ALLOWED": "A destination is outside `hosts`, `network`, `containers` or `mcp_servers`.",
+    "CALL_BUDGET_EXCEEDED TIME_BUDGET_EXCEEDED BYTE_BUDGET_EXCEEDED COST_BUDGET_EXCEEDED": "A budget is spent. "
+    "`max_calls` gives the first code, and a limit's `cost_usd` the last.",
     "LIMIT_EXCEEDED": "The call is over one of `limits`.",
     "IDENTITY_MISSING": "The policy needs to know who asked.",
-    "DUPLICATE_CALL": "The call is against `once`.",
-    "LABEL_NOT_ALLOWED": "The call is against `after`.",
-    "REQUEST_NOT_ALLOWED": "The request is against `requests`.",
+    "DUPLICATE_CALL": "The call repeats an earlier one, against `once`.",
+    "LABEL_NOT_ALLOWED": "The conversation has a label that the tool's `after` forbids.",
+    "REQUEST_NOT_ALLOWED": "The request is against `requests.models` or `requests.store`.",
     "RESULT_INVALID": "A result does not fit the tool's `output_schema`, or is not the JSON that `redact` needs.",
     "WRITE_AFTER_DENIAL": "The program has had a denial, and this tool writes.",
-    "PROGRAM_NOT_ALLOWED": "The program's source holds a credential, or is against `programs`.",
+    "PROGRAM_NOT_ALLOWED": "The program's source holds a credential, is against `programs`, or cannot be proved "
+    "under `runs`.",
     "RULE_DENIED": "One of your rules objects, and gives no code of its own.",
     "PROGRAM_STOPPED": "An operator stopped the program.",
     "UNKNOWN_PROGRAM": "The gateway has no record of the program.",
