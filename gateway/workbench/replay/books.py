@@ -84,8 +84,16 @@ class Books:
             Ledger(store, limits, principal, run) for store, run in zip(stores, runs, strict=True)
         )
         self._stores = stores
+        self._counts = {runs[0].id: (runs[0].used, runs[1].used)}
+
+    def close(self) -> None:
+        """The least and the most are nearly always equal, and then one number in memory can stand for both."""
+        for least, most in self._counts.values():
+            most.update({name: used for name, used in least.items() if most.get(name) == used})
 
     def open(self, programs: Programs) -> None:
+        if programs[0] and programs[1]:
+            self._counts[programs[0].id] = programs[0].used, programs[1].used
         for store, ledger, program in zip(self._stores, (self._least, self._most), programs, strict=True):
             if program:
                 ledger.open(store.add(program))

@@ -26,9 +26,16 @@ _NEVER_LOGGED: Unknown = {
     **{(scope, "used", "denied_rounds"): "what the model would do after a denial" for scope in ("run", "program")},
 }
 _REQUEST: Unknown = {("request", name): f"the request's `{name}`" for name in ("model", "store")}
+_RUN = Run(id="", started_at=0)
+_PROGRAM = ProgramRecord(id="", call_id="", principal="", run_id="", sha256="", size=0, started_at=0)
+"""A replay fills no collection of these two but `used`, so its many copies share the others."""
 
 Round = tuple[str | None, str]
 """A request's id and a response's."""
+
+
+def run_records(id: str, now: float) -> tuple[Run, Run]:
+    return replace(_RUN, id=id, started_at=now, used={}), replace(_RUN, id=id, started_at=now, used={})
 
 
 @dataclass(slots=True)
@@ -44,19 +51,8 @@ class ProgramState:
 
     @classmethod
     def of(cls, facts: ProgramFacts, run_id: str, now: float, lacks: Unknown) -> "ProgramState":
-        least, most = (
-            ProgramRecord(
-                id=f"{run_id} {facts.id}",
-                call_id=facts.id,
-                principal="",
-                run_id=run_id,
-                sha256="",
-                size=0,
-                started_at=now,
-            )
-            for _ in range(2)
-        )
-        return cls(facts, (least, most), lacks)
+        record = replace(_PROGRAM, id=f"{run_id} {facts.id}", call_id=facts.id, run_id=run_id, started_at=now)
+        return cls(facts, (replace(record, used={}), replace(record, used={})), lacks)
 
     def note(self, round: Round, released: bool | None) -> None:
         if released is False:

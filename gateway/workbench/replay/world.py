@@ -6,7 +6,6 @@ from gateway.guard import identity
 from gateway.model.askers import Asker
 from gateway.model.meters import OF_REQUESTS
 from gateway.model.verdicts import ProgramFacts, Verdict
-from gateway.state.records import Run
 from gateway.workbench.events import Logged
 from gateway.workbench.replay import declared
 from gateway.workbench.replay.books import NO_PROGRAM, Books, Excess, Memory
@@ -14,7 +13,7 @@ from gateway.workbench.replay.judge import Judge
 from gateway.workbench.replay.labels import Sources
 from gateway.workbench.replay.limits import unknown_id
 from gateway.workbench.replay.outcome import Doubt, Outcome
-from gateway.workbench.replay.runs import ProgramState, RunState
+from gateway.workbench.replay.runs import ProgramState, RunState, run_records
 
 MOST_RUNS = 10_000
 """And as many programs. The one that has been idle longest is forgotten, and what follows in it is undecidable."""
@@ -37,7 +36,7 @@ class World:
         id = event.run_id or ""
         if (run := self._runs.get(id)) is None:
             principal = event.principal or ""
-            records = Run(id=id, started_at=logged.time), Run(id=id, started_at=logged.time)
+            records = run_records(id, logged.time)
             run = RunState(id, principal, self._policy.of(principal), records, self._sources.begin(logged))
             self._runs.put(id, run)
         run.asker = Asker(user=event.user, tenant=event.tenant, conversation_id=event.conversation_id)
@@ -71,6 +70,8 @@ class World:
 
     def open(self, run: RunState, program: ProgramState | None, now: float) -> Books:
         if self._books is None or self._books[0] is not run or self._books[1].now != now:
+            if self._books:
+                self._books[1].close()
             self._books = run, Books(self._stores, self._policy.limits, run.principal, run.records, now)
         if program:
             self._books[1].open(program.records)
