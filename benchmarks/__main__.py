@@ -13,7 +13,6 @@ from contextlib import suppress
 from http.client import HTTPException
 from pathlib import Path
 
-import msgspec
 from rich.console import Console
 
 from benchmarks import (
@@ -24,6 +23,7 @@ from benchmarks import (
     limits,
     logs,
     neighbours,
+    overload,
     reporting,
     sources,
     stalls,
@@ -44,9 +44,13 @@ PROXY_PARTS: dict[str, Part] = {
     "unseen": comparing.unseen,
     "stream": comparing.stream,
     "messages": comparing.messages,
+    "messages-history": comparing.messages_history,
     "messages-stream": comparing.messages_stream,
     "neighbours": neighbours.beside_large_requests,
     "stalls": stalls.stalls,
+    "refusals": overload.refusals,
+    "greedy": overload.greedy,
+    "wal": overload.write_ahead_log,
     "batch": growth.batch,
     "tenfold": growth.tenfold,
     "stored": growth.stored,
@@ -71,7 +75,7 @@ _SIZES = {
     "seconds": (0, "for each proxy, for requests a second"),
     "programs": (10, "in the larger store"),
     "keys": (10, "of a limit, in the larger store"),
-    "streams": (1, "open at once"),
+    "streams": (1, "open at once, and the max_connections of greedy"),
     "events": (1000, "in an audit log"),
     "percent": (1, "of the full size of each input of stalls"),
 }
@@ -133,7 +137,7 @@ def main(arguments: list[str]) -> int:
         met &= all(target.verdict != "missed" for target in outcome.targets)
         console.print(f"[dim]{name} took {time.monotonic() - began:.0f} s\n")
         if options.json:
-            options.json.write_bytes(msgspec.json.format(msgspec.json.encode(results)) + b"\n")
+            results.save(options.json)
     return 0 if met else 1
 
 

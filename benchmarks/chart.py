@@ -35,7 +35,8 @@ def chart(results: Results) -> str:
         heading: {name: cost for name, row in results.parts[part].rows.items() if (cost := row.get(CPU))}
         for part, heading in PANELS.items()
     }
-    names = list(next(iter(costs.values())))
+    first, *rest = costs.values()
+    names = [name for name in first if all(name in each for each in rest)]
     height = _TOP + _ROW * len(names) + 44
     spoken = ". ".join(
         f"{heading}: " + ", ".join(f"{n} {number(c)}" for n, c in each.items()) for heading, each in costs.items()

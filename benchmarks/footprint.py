@@ -1,10 +1,14 @@
-"""What a proxy takes to be there: the time to start, and its memory when idle and with many streams open."""
+"""What a proxy takes to be there: the time to start, and its memory when idle and with many streams open.
+
+The time runs from launching the process, with an empty store, to the first 200 from its readiness route. It is the
+median of `--rounds` starts, taken in turns. LiteLLM has one.
+"""
 
 import statistics
 import time
 from contextlib import ExitStack
 
-from benchmarks.client import DELTA, ask, check_reply, connect
+from benchmarks.client import DELTA, ask, check_reply, connect, post
 from benchmarks.contenders import GATEWAY, PASS_THROUGH, Contender, Invalid
 from benchmarks.measure import Lane, in_turn
 from benchmarks.peers import LITELLM
@@ -85,9 +89,7 @@ def _with_streams_open(server: RunningServer, upstream: RunningServer, streams: 
                 begun += chunk
             opened.append((response, begun))
         resident_mb = server.resident_mb()
-        with connect(upstream) as control:
-            control.request("POST", "/finish")
-            control.getresponse().read()
+        post(upstream, "/finish")
         for response, begun in opened:
             check_reply(server.folder.name, UNFINISHED, response.status, begun + response.read())
     return resident_mb

@@ -1,12 +1,14 @@
-"""How the gateway's CPU grows with the calls in a reply, the history, the tools and the programs in its store."""
+"""How the gateway's CPU grows with the calls in a reply, the history, the tools and the programs in its store.
+
+Each size has a gateway of its own, and they take turns. The stores are filled through their gateways, and then counted.
+"""
 
 import math
-import sqlite3
-from contextlib import closing
 
 from benchmarks.contenders import GATEWAY, PASS_THROUGH, Invalid
 from benchmarks.measure import Lane, take_turns, warm_lanes
 from benchmarks.results import Outcome, Row, Run, at_most
+from benchmarks.running import ask_store
 from benchmarks.workloads import BATCH, ONE_CALL, PROGRAMS, TENFOLD
 
 
@@ -59,8 +61,7 @@ def _fill(lane: Lane, programs: int) -> int:
     """Through the gateway, so that the runs, marks and indexes grow with the programs. Each has made one call."""
     lane.send(PROGRAMS, max(0, math.ceil((programs - lane.calls) / PROGRAMS.calls)))
     lane.check()
-    with closing(sqlite3.connect(f"{(lane.server.folder / 'state.db').as_uri()}?mode=ro", uri=True)) as store:
-        (count,) = store.execute("SELECT count(*) FROM programs").fetchone()
+    [count] = ask_store(lane.server.folder, "SELECT count(*) FROM programs")
     if count != lane.calls:
         raise Invalid(f"the store has {count} of the {lane.calls} programs that were sent")
     return int(count)

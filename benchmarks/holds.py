@@ -1,4 +1,8 @@
-"""What open holds cost. Two gateways have the same settings and traffic, and only one of them has holds open."""
+"""What open holds cost. Two gateways have the same settings and traffic, and only one of them has holds open.
+
+Half of the held requests are JSON and half are streams. Added memory is the resident set after an idle spell, less that
+before the first hold. An approver turns on the console's timelines, so the CPU is not that of `one-call`.
+"""
 
 import json
 import secrets
@@ -11,10 +15,9 @@ from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx
-from ruamel.yaml import YAML
 
 from benchmarks.client import ask, connect
-from benchmarks.contenders import POLICY, Contender, Invalid, gateway
+from benchmarks.contenders import Contender, Invalid, gateway, write_policy
 from benchmarks.measure import Figures, Lane, take_turns
 from benchmarks.results import Outcome, Row, Run, at_most, under
 from benchmarks.running import RunningServer, allow_files, canned_upstream, start
@@ -58,7 +61,10 @@ def open_holds(run: Run) -> Outcome:
 def measure_holds(scratch: Path, holds: int, idle_seconds: float, rounds: int, requests: int) -> HoldCost:
     allow_files(2 * holds + 256)
     token = secrets.token_hex()
-    settings = (_write_policy(scratch, holds), "--config", str(_write_config(scratch, token)))
+    approval = {"approval": {"unless": {"limit": {"max": 100}}}}
+    room = {"timeout": "1h", "max_open": holds}
+    policy = write_policy(scratch, {"tools": {"get_sales": approval}, "approvals": room})
+    settings = (policy, "--config", str(_write_config(scratch, token)))
     free, holding = gateway("no holds", *settings), gateway(f"{holds} open holds", *settings, held=holds)
     with ExitStack() as stack:
         upstream = stack.enter_context(canned_upstream(ONE_CALL, scratch))
@@ -77,16 +83,6 @@ def measure_holds(scratch: Path, holds: int, idle_seconds: float, rounds: int, r
         traffic = dict(zip(servers, take_turns(lanes, rounds, requests), strict=True))
         _release(admin, waiting)
         return HoldCost(added_mb, idle, traffic)
-
-
-def _write_policy(scratch: Path, holds: int) -> Path:
-    policy = YAML(typ="safe").load(POLICY / "policy.yaml")
-    policy["tools"]["get_sales"]["approval"] = {"unless": {"limit": {"max": 100}}}
-    policy["approvals"] = {"timeout": "1h", "max_open": holds}
-    folder = scratch / "policy"
-    folder.mkdir()
-    (folder / "policy.yaml").write_text(json.dumps(policy))
-    return folder
 
 
 def _write_config(scratch: Path, token: str) -> Path:

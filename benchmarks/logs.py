@@ -1,4 +1,8 @@
-"""Times `policy learn` and `policy replay` on a long audit log, and on one a tenth as long."""
+"""Times `policy learn` and `policy replay` on a long audit log, and on one a tenth as long.
+
+The log is what observe mode writes with no policy: 20 clients, 50 runs open at a time, and 19 events to a run. Replay
+reads it under the learned policy, which has an enum, a range, hosts, a path root and budgets.
+"""
 
 import json
 import os

@@ -1,16 +1,22 @@
-"""Has several servers take turns, so that a busy spell of the machine falls on all."""
+"""Has several servers take turns, so that a busy spell of the machine falls on all.
 
+Each gets one turn to warm up, and the order reverses every round. A turn sends one request at a time on one connection.
+CPU is the user and system time of a server's processes, until its last decision is in the audit file.
+"""
+
+import json
 import math
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from benchmarks.client import crowd, send
+from benchmarks.client import HEADERS, check_reply, crowd, post, send
 from benchmarks.contenders import DIRECT, Contender
 from benchmarks.running import RunningServer, canned_upstream, start
-from benchmarks.workloads import Workload
+from benchmarks.workloads import Workload, encode
 
 T = TypeVar("T")
 
@@ -21,6 +27,12 @@ class Figures:
     """For one request."""
     resident_mb: float = 0
     latencies_ms: list[float] = field(default_factory=list)
+
+
+class Throughput(NamedTuple):
+    rate: float
+    """Requests a second."""
+    cpu_ms: float
 
 
 @dataclass(eq=False)
@@ -42,6 +54,18 @@ class Lane:
         self.calls += requests * workload.calls
         return send(self.server, workload, requests)
 
+    def turn(self, workload: Workload, request: dict[str, Any]) -> Any:
+        """Sends one request of a conversation, and returns the workload's reply as the application gets it."""
+        status, reply = post(self.server, workload.path, encode(request), HEADERS | {"x-workload": workload.name})
+        check_reply(self.contender.name, workload, status, reply)
+        self.calls += workload.calls
+        return json.loads(reply)
+
+    def crowd(self, clients: int, seconds: float) -> tuple[int, float]:
+        answered, took = crowd(self.server, self.workload, clients, seconds)
+        self.calls += answered * self.workload.calls
+        return answered, took
+
     def take_turn(self, requests: int) -> list[float]:
         return self.send(self.workload, self.turn_size(requests))
 
@@ -60,10 +84,14 @@ def warm_lanes(pairs: Sequence[tuple[Contender, Workload]], scratch: Path, reque
     """They share one upstream. LiteLLM does not forward `x-workload`, so it can only be given the first workload."""
     with ExitStack() as stack:
         upstream = stack.enter_context(canned_upstream(pairs[0][1], scratch))
-        lanes = []
-        for number, (each, workload) in enumerate(pairs):
+
+        def started(number: int) -> Lane:
+            each, workload = pairs[number]
             server = upstream if each is DIRECT else stack.enter_context(start(each, scratch / str(number), upstream))
-            lanes.append(Lane(each, server, workload))
+            return Lane(each, server, workload)
+
+        with ThreadPoolExecutor(len(pairs)) as threads:
+            lanes = list(threads.map(started, range(len(pairs))))
         for lane in lanes:
             lane.take_turn(requests)
         yield lanes
@@ -84,13 +112,15 @@ def take_turns(lanes: Sequence[Lane], rounds: int, requests: int) -> list[Figure
     return list(results.values())
 
 
-def throughput(lanes: Sequence[Lane], clients: int, seconds: float) -> list[float]:
-    """Requests a second, over two turns that take `seconds` together."""
+def throughput(lanes: Sequence[Lane], clients: int, seconds: float) -> list[Throughput]:
+    """Each lane has two turns, which take `seconds` together."""
     turns: dict[Lane, list[tuple[int, float]]] = {lane: [] for lane in lanes}
+    before = {lane: lane.server.cpu_seconds() for lane in lanes}
     for lane in in_turn(lanes, 2):
-        answered, took = crowd(lane.server, lane.workload, clients, seconds / 2)
-        lane.calls += answered * lane.workload.calls
-        turns[lane].append((answered, took))
+        turns[lane].append(lane.crowd(clients, seconds / 2))
+    results = []
     for lane in lanes:
         lane.check()
-    return [sum(answered for answered, _ in each) / sum(took for _, took in each) for each in turns.values()]
+        answered, took = map(sum, zip(*turns[lane], strict=True))
+        results.append(Throughput(answered / took, (lane.server.cpu_seconds() - before[lane]) * 1000 / answered))
+    return results

@@ -1,13 +1,13 @@
 """Writes results as text: for the terminal, and as Markdown."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 from rich.console import Console
 from rich.table import Column, Table
 
-from benchmarks.results import Outcome, Results
+from benchmarks.results import Outcome, Results, Row
 
-_COLOURS = {"met": "green", "missed": "red", "not measured": "yellow"}
+_COLOURS = {"met": "green", "missed": "red"}
 
 
 def number(value: float | None) -> str:
@@ -18,11 +18,11 @@ def number(value: float | None) -> str:
 
 
 def show(outcome: Outcome, console: Console) -> None:
-    headings, *rows = _cells(outcome)
-    table = Table("", *(Column(text, justify="right") for text in headings[1:]), title=outcome.title)
+    headings, *rows = _cells(outcome.rows.items())
+    shown = Table("", *(Column(text, justify="right") for text in headings[1:]), title=outcome.title)
     for row in rows:
-        table.add_row(*row)
-    console.print(table)
+        shown.add_row(*row)
+    console.print(shown)
     for each in outcome.targets:
         verdict = f"[{_COLOURS[each.verdict]}]{each.verdict}[/]"
         console.print(f"{verdict}: {each.measure}: {number(each.figure)} ({each.bound})", soft_wrap=True)
@@ -44,13 +44,17 @@ def markdown(results: Results) -> str:
         "\n".join(_table([["Measure", "Target", "Figure", "Verdict"], *targets], "---")),
     ]
     for outcome in results.parts.values():
-        blocks += f"### {outcome.title}", "\n".join(_table(_cells(outcome), "--:"))
+        blocks += f"### {outcome.title}", table(outcome.rows.items())
     return "\n\n".join(blocks)
 
 
-def _cells(outcome: Outcome) -> list[list[str]]:
-    headings = list(dict.fromkeys(heading for row in outcome.rows.values() for heading in row))
-    return [["", *headings], *([name, *(number(row.get(h)) for h in headings)] for name, row in outcome.rows.items())]
+def table(rows: Collection[tuple[str, Row]]) -> str:
+    return "\n".join(_table(_cells(rows), "--:"))
+
+
+def _cells(rows: Collection[tuple[str, Row]]) -> list[list[str]]:
+    headings = list(dict.fromkeys(heading for _, row in rows for heading in row))
+    return [["", *headings], *([name, *(number(row.get(heading)) for heading in headings)] for name, row in rows)]
 
 
 def _table(cells: Sequence[Sequence[str]], alignment: str) -> Iterator[str]:

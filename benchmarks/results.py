@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+import msgspec
+
 from benchmarks.contenders import Contender
 
 Row = dict[str, float | None]
@@ -30,9 +32,9 @@ class Run:
 @dataclass(frozen=True)
 class Target:
     measure: str
-    figure: float | None
+    figure: float
     bound: str
-    verdict: Literal["met", "missed", "not measured"]
+    verdict: Literal["met", "missed"]
 
 
 @dataclass(frozen=True)
@@ -50,6 +52,9 @@ class Results:
     skipped: dict[str, str]
     parts: dict[str, Outcome]
 
+    def save(self, path: Path) -> None:
+        path.write_bytes(msgspec.json.format(msgspec.json.encode(self)) + b"\n")
+
 
 def at_most(measure: str, figure: float, limit: float) -> Target:
     return Target(measure, figure, f"at most {limit}", "met" if figure <= limit else "missed")
@@ -57,9 +62,3 @@ def at_most(measure: str, figure: float, limit: float) -> Target:
 
 def under(measure: str, figure: float, limit: float) -> Target:
     return Target(measure, figure, f"under {limit}", "met" if figure < limit else "missed")
-
-
-def at_least(measure: str, figure: float | None, limit: float) -> Target:
-    if figure is None:
-        return Target(measure, None, f"at least {limit}", "not measured")
-    return Target(measure, figure, f"at least {limit}", "met" if figure >= limit else "missed")

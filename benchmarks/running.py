@@ -52,14 +52,16 @@ class RunningServer:
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
 
-    def ask_store(self, query: str) -> list[Any]:
-        """Returns the first column of the answer from a gateway's store."""
-        with closing(sqlite3.connect(f"{(self.folder / 'state.db').as_uri()}?mode=ro", uri=True)) as store:
-            return [row[0] for row in store.execute(query)]
-
     def store_mb(self) -> float:
-        pages, free, size = (self.ask_store(f"PRAGMA {n}")[0] for n in ("page_count", "freelist_count", "page_size"))
+        names = ("page_count", "freelist_count", "page_size")
+        pages, free, size = (ask_store(self.folder, f"PRAGMA {name}")[0] for name in names)
         return float((pages - free) * size / 1e6)
+
+
+def ask_store(folder: Path, query: str) -> list[Any]:
+    """Returns the first column of the answer from a gateway's store."""
+    with closing(sqlite3.connect(f"{(folder / 'state.db').as_uri()}?mode=ro", uri=True)) as store:
+        return [row[0] for row in store.execute(query)]
 
 
 def _cpu_seconds(process: psutil.Process) -> float:

@@ -1,18 +1,14 @@
 """What it costs to trace where values came from: CPU for a request, and the store for a long conversation."""
 
 import json
-import sqlite3
-from contextlib import closing
 from pathlib import Path
 
-from benchmarks.client import HEADERS, check_reply, connect
 from benchmarks.contenders import gateway
 from benchmarks.measure import Lane, take_turns, warm_lanes
 from benchmarks.results import Outcome, Row, Run, at_most
 from benchmarks.workloads import ANSWER, LOOKUP, MAIL, MAIL_HISTORIES, PROMPT, Workload
 
 POLICY = Path(__file__).with_name("sources_policy")
-_PAGES = ("page_count", "freelist_count", "page_size")
 _TURNS = 500
 """In the default run. A smaller one has fewer."""
 
@@ -42,23 +38,16 @@ def sources(run: Run) -> Outcome:
 def _converse(lane: Lane, turns: int) -> float:
     """Returns the store's MB. In each turn the user writes, and the model looks up 20 orders, mails and answers."""
     body = json.loads(MAIL.request) | {"store": True}
-    with connect(lane.server) as connection:
 
-        def send(workload: Workload, item: dict[str, str]) -> str:
-            data = json.dumps(body | {"input": [item]})
-            connection.request("POST", "/v1/responses", data, HEADERS | {"x-workload": workload.name})
-            response = connection.getresponse()
-            check_reply(lane.contender.name, workload, response.status, reply := response.read())
-            lane.calls += workload.calls
-            body["previous_response_id"] = (read := json.loads(reply))["id"]
-            return str(read["output"][0].get("call_id"))
+    def send(workload: Workload, item: dict[str, str]) -> str:
+        reply = lane.turn(workload, body | {"input": [item]})
+        body["previous_response_id"] = reply["id"]
+        return str(reply["output"][0].get("call_id"))
 
-        for turn in range(turns):
-            orders = [{"order": f"A-{turn:04}-{row:02}", "region": "north", "total": turn * row} for row in range(20)]
-            call = send(LOOKUP, {"role": "user", "content": PROMPT.replace("@fresh@", str(turn))})
-            call = send(MAIL, {"type": "function_call_output", "call_id": call, "output": json.dumps({"rows": orders})})
-            send(ANSWER, {"type": "function_call_output", "call_id": call, "output": "{}"})
+    for turn in range(turns):
+        orders = [{"order": f"A-{turn:04}-{row:02}", "region": "north", "total": turn * row} for row in range(20)]
+        call = send(LOOKUP, {"role": "user", "content": PROMPT.replace("@fresh@", str(turn))})
+        call = send(MAIL, {"type": "function_call_output", "call_id": call, "output": json.dumps({"rows": orders})})
+        send(ANSWER, {"type": "function_call_output", "call_id": call, "output": "{}"})
     lane.check()
-    with closing(sqlite3.connect(f"{(lane.server.folder / 'state.db').as_uri()}?mode=ro", uri=True)) as store:
-        pages, free, size = (store.execute(f"PRAGMA {name}").fetchone()[0] for name in _PAGES)
-    return float((pages - free) * size / 1e6)
+    return lane.server.store_mb()

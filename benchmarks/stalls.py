@@ -19,7 +19,7 @@ from benchmarks.client import HEADERS, post
 from benchmarks.contenders import Invalid, gateway
 from benchmarks.large_inputs import INPUTS, Input, Step
 from benchmarks.probe import probing
-from benchmarks.results import Outcome, Row, Run, at_most, under
+from benchmarks.results import Outcome, Row, Run, Target, at_most, under
 from benchmarks.running import RunningServer, canned_upstream, start
 from benchmarks.workloads import FRESH, ONE_CALL, SCRIPTED
 
@@ -45,7 +45,7 @@ class Cost:
 
 def stalls(run: Run) -> Outcome:
     rows: dict[str, Row] = {}
-    targets = []
+    targets: list[Target] = []
     with canned_upstream(ONE_CALL, run.scratch) as upstream:
         for name in run.inputs or INPUTS:
             each = INPUTS[name]

@@ -1,4 +1,8 @@
-"""What the application sends and the upstream answers."""
+"""What the application sends and the upstream answers.
+
+Every request starts a new run, and every reply has new ids and a new program, so no call passes as already judged. The
+tools and a replayed history stay the same, as an application's do. To add a workload, list it in `BY_NAME`.
+"""
 
 import json
 import time
@@ -210,6 +214,23 @@ def _messages_call() -> Workload:
     return Workload("messages", title, encode(messages_request()), encode(reply), 1, path="/v1/messages")
 
 
+def _messages_history() -> Workload:
+    first, *pairs, question = json.loads(HISTORY.request)["input"]
+    turns = [first]
+    for call, result in zip(pairs[::2], pairs[1::2], strict=True):
+        id = call["call_id"].replace("call", "toolu")
+        use = {"type": "tool_use", "id": id, "name": call["name"], "input": json.loads(call["arguments"])}
+        turns += (
+            {"role": "assistant", "content": [use]},
+            {"role": "user", "content": [{"type": "tool_result", "tool_use_id": id, "content": result["output"]}]},
+        )
+    request, title = (
+        encode({**messages_request(), "messages": [*turns, question]}),
+        f"on the Messages API, {HISTORY.title}",
+    )
+    return replace(MESSAGES, name="messages-history", title=title, request=request, weight=HISTORY.weight)
+
+
 def _messages_stream(deltas: int) -> Workload:
     delta = {"index": 0, "delta": {"type": "text_delta", "text": SENT.decode()}}
     events: list[dict[str, Any]] = [
@@ -260,7 +281,8 @@ UNSEEN = _history("unseen", 100, weight=4, seen=False)
 STREAM = _stream("stream", 200)
 BATCH = _calls("batch", 100, weight=15)
 MESSAGES, MESSAGES_STREAM = _messages_call(), _messages_stream(200)
-WORKLOADS = (ONE_CALL, HISTORY, UNSEEN, STREAM, BATCH, MESSAGES, MESSAGES_STREAM)
+MESSAGES_HISTORY = _messages_history()
+_COMPARED = (ONE_CALL, HISTORY, UNSEEN, STREAM, MESSAGES, MESSAGES_HISTORY, MESSAGES_STREAM)
 
 TENFOLD = {
     "history": (replace(HISTORY, weight=15), _history("history-tenfold", 1000, weight=150)),
@@ -313,4 +335,4 @@ LOOKUP = _direct("lookup", "list_stores", {"region": "north", "limit": 20})
 ANSWER = replace(MAIL, name="answer", reply=encode(_text_reply(20)), calls=0)
 _TRACED = (MAIL, *MAIL_HISTORIES, LOOKUP, ANSWER)
 
-BY_NAME = {each.name: each for each in (*_TRACED, *WORKLOADS, *chain(*TENFOLD.values()), PROGRAMS, UNFINISHED, *HELD)}
+BY_NAME = {each.name: each for each in (*_TRACED, *_COMPARED, *chain(*TENFOLD.values()), PROGRAMS, UNFINISHED, *HELD)}

@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks import comparing, footprint, growth, neighbours
+from benchmarks import comparing, footprint, growth, limits, neighbours, variants
 from benchmarks.client import check_reply, fresh
-from benchmarks.contenders import PASS_THROUGH, Invalid, check_audit
+from benchmarks.contenders import GATEWAY, PASS_THROUGH, Invalid, check_audit
 from benchmarks.holds import measure_holds
-from benchmarks.measure import Figures, in_turn
+from benchmarks.measure import Figures, in_turn, warm_lanes
 from benchmarks.peers import find_peers
-from benchmarks.results import Run, at_least, at_most, under
+from benchmarks.results import Run, at_most, under
 from benchmarks.running import canned_upstream, start
 from benchmarks.workloads import BATCH, BY_NAME, ONE_CALL, STREAM, TENFOLD
 
@@ -20,19 +20,32 @@ def run(tmp_path):
     return Run(tmp_path, rounds=1, requests=2, clients=2, seconds=0, programs=40, streams=3)
 
 
-def test_a_target_that_needs_a_missing_peer_is_not_measured(run):
+def test_the_small_request_is_also_sent_with_identity_limits_and_sources(run):
     outcome = comparing.one_call(run)
-    against_litellm, against_bare = outcome.targets
-    assert (against_litellm.figure, against_litellm.verdict) == (None, "not measured")
-    assert against_bare.figure == outcome.rows["ptc-gateway"]["CPU ms"] / outcome.rows[PASS_THROUGH.name]["CPU ms"]
-    assert outcome.rows["ptc-gateway"]["Requests/s, 2 clients"] > 0
+    [target] = outcome.targets
+    assert target.figure == outcome.rows["ptc-gateway"]["CPU ms"] / outcome.rows[PASS_THROUGH.name]["CPU ms"]
+    assert outcome.rows[variants.GUARDED]["CPU ms, 2 clients"] > 0
+
+
+def test_a_gateway_without_them_cannot_pass_for_that_row(run):
+    with warm_lanes([(GATEWAY, variants.NAMED_CALL)], run.scratch, 1) as [lane]:
+        lane.check()
+    with pytest.raises(Invalid, match="without its user, its tenant or its sources"):
+        variants.guarded(run.scratch).check(lane.server.folder, 1)
+
+
+def test_a_history_that_the_gateway_released_has_a_target_too(run):
+    outcome = comparing.history(run)
+    assert [each.figure for each in outcome.targets] == [
+        outcome.rows[each.name]["Ratio"] for each in (GATEWAY, variants.RELEASED)
+    ]
 
 
 def test_each_delta_of_a_stream_is_a_sample_of_latency(run):
     assert comparing.stream(run).rows["ptc-gateway"]["Added p99 ms"] is not None
 
 
-@pytest.mark.parametrize("part", [comparing.history, growth.batch, footprint.open_streams, footprint.start_and_idle])
+@pytest.mark.parametrize("part", [growth.batch, footprint.open_streams, footprint.start_and_idle])
 def test_a_part_gives_each_target_a_figure(run, part):
     assert {type(target.figure) for target in part(run).targets} == {float}
 
@@ -50,6 +63,10 @@ def test_growth_compares_the_larger_workload_with_the_smaller(run, monkeypatch):
 
 def test_the_stores_are_filled_before_they_are_compared(run):
     assert [row["Programs at the start"] for row in growth.stored(run).rows.values()] == [11, 41]
+
+
+def test_a_store_is_given_many_keys_of_a_limit(run):
+    assert [row["Keys at the start"] for row in limits.keys(replace(run, keys=50)).rows.values()] == [10, 50]
 
 
 def test_other_traffic_passes_while_holds_stay_open(tmp_path):
@@ -128,8 +145,6 @@ def test_added_latency_needs_enough_samples():
     assert [comparing.added_latency(proxied, direct, percentile) for percentile in (50, 99)] == [2, None]
 
 
-@pytest.mark.parametrize(
-    ("judge", "verdicts"), [(at_most, "met met missed"), (under, "met missed missed"), (at_least, "missed met met")]
-)
+@pytest.mark.parametrize(("judge", "verdicts"), [(at_most, "met met missed"), (under, "met missed missed")])
 def test_a_figure_is_judged_at_its_limit(judge, verdicts):
     assert [judge("", figure, 2).verdict for figure in (1.99, 2, 2.01)] == verdicts.split()

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -7,7 +8,8 @@ import pytest
 from benchmarks import __main__ as bench
 from benchmarks.chart import PANELS
 from benchmarks.publish import main
-from benchmarks.results import Outcome, at_least, at_most
+from benchmarks.results import Outcome, Results, at_most
+from benchmarks.summary import summary
 
 PAGE = Path(__file__).parents[2] / "docs/performance.md"
 ROWS = {"ptc-gateway": {"CPU ms": 2.0}, "A & B": {"CPU ms": 8.0}, "no proxy": {"Requests/s": 1234.0}}
@@ -22,10 +24,28 @@ def saved(tmp_path, monkeypatch):
     return path
 
 
-def test_a_target_that_was_not_measured_does_not_fail_the_run(tmp_path, monkeypatch, capsys):
-    monkeypatch.setitem(bench.PARTS, "one-call", lambda run: Outcome("Title", ROWS, [at_least("Ratio", None, 12)]))
+def test_a_run_that_meets_its_targets_succeeds(tmp_path, monkeypatch, capsys):
+    monkeypatch.setitem(bench.PARTS, "one-call", lambda run: Outcome("Title", ROWS, [at_most("Ratio", 2.0, 3)]))
     assert bench.main(["--only", "one-call", "--peers", str(tmp_path)]) == 0
-    assert "not measured: Ratio: - (at least 12)" in capsys.readouterr().out
+    assert "met: Ratio: 2.00 (at most 3)" in capsys.readouterr().out
+
+
+def test_the_page_is_the_summary_of_the_published_run():
+    results = msgspec.json.decode(PAGE.with_name("benchmark.json").read_bytes(), type=Results)
+    assert f"\n{summary(results)}\n" in PAGE.read_text()
+
+
+def test_runs_of_one_machine_are_published_as_one(saved, tmp_path, capsys):
+    later, both = tmp_path / "later.json", tmp_path / "both.json"
+    results = msgspec.json.decode(saved.read_bytes(), type=Results)
+    again = replace(results, parts={"stream": Outcome("Again", ROWS, [])})
+    again.save(later)
+    main([str(saved), str(later), "--json", str(both)])
+    assert msgspec.json.decode(both.read_bytes(), type=Results).parts == results.parts | again.parts
+    replace(again, machine="another").save(later)
+    with pytest.raises(SystemExit):
+        main([str(saved), str(later)])
+    assert "one machine" in capsys.readouterr().err
 
 
 def test_a_saved_run_prints_as_markdown(saved, capsys):
@@ -48,7 +68,8 @@ def test_publishing_again_replaces_only_the_results(saved, tmp_path):
     for _ in range(2):
         main([str(saved), "--page", str(page), "--chart", str(tmp_path / "chart.svg")])
     text = page.read_text()
-    assert text.count("](chart.svg)") == text.count("| Measure | Target | Figure |") == 1
+    assert text.count("](chart.svg)") == text.count("| **6 KB** | 2.00 |") == 1
+    assert "at most" not in text and "missed" not in text
     assert text.startswith(original.partition("<!-- results: begin -->")[0])
     assert text.endswith(original.partition("<!-- results: end -->")[2])
 
