@@ -1,6 +1,5 @@
 """This module parses a statement's skeleton, and finds its kinds, tables and functions."""
 
-import sys
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,8 +10,10 @@ from gateway.facts.sql.functions import BARE, HARMLESS
 from gateway.facts.sql.skeleton import CLAUSES, Skeleton, skeleton
 from gateway.facts.sql.tokens import Dialect, Token, Unreadable, dotted, lower, name_of
 
-_STEPS_PER_TOKEN = 300
-"""sqlglot backtracks, and some nestings take it exponential time. Real statements take up to 200 steps a token."""
+_STEPS_PER_TOKEN = 60
+"""sqlglot backtracks, and some nestings take it exponential time. Real statements take up to 35 steps a token."""
+
+_POSTGRES_NAME_BYTES = 63
 
 _UNSURE = "has syntax that cannot be checked"
 _KINDS: dict[type, str] = {
@@ -24,15 +25,17 @@ _KINDS: dict[type, str] = {
 _STATEMENTS = (exp.Query, exp.Values, exp.Insert, exp.Update, exp.Delete)
 _ROW_FIELDS = ("key", "value", "ordinality")
 """These are the columns of what harmless functions return, and no function has such a name."""
+_SQLITE_ROW_FUNCTIONS = ("json_each", "json_tree")
 
 Scope = frozenset[str]
+"""The names of the CTEs that a part of the statement can see."""
 
 
 class Reading(NamedTuple):
     statements: set[str]
     tables: set[tuple[str, ...]]
     functions: set[str]
-    """Those that are not known to be harmless."""
+    """These are the ones that are not known to be harmless."""
 
 
 def read(found: list[Token], dialect: Dialect) -> Reading:
@@ -40,24 +43,30 @@ def read(found: list[Token], dialect: Dialect) -> Reading:
     return _Reader(plain, dialect).read(_parse(plain.text, dialect, _STEPS_PER_TOKEN * (len(found) + 10)))
 
 
-def _parse(text: str, dialect: Dialect, steps: int) -> exp.Expr:
-    def step(*_: object) -> None:
-        nonlocal steps
-        steps -= 1
-        if steps < 0:
-            raise Unreadable("is too intricate to parse")
+class _CountedToken(sqlglot.Token):
+    """This token takes a step each time that the parser looks at it, since `max_nodes` does not stop backtracking.
 
-    grammar, before = sqlglot.Dialect.get_or_raise(dialect), sys.getprofile()
-    parser, cut = grammar.parser(), grammar.tokenize(text)
-    sys.setprofile(step)  # For this thread alone. sqlglot's own `max_nodes` does not stop its backtracking.
+    sqlglot's compiled build allows no subclass, so under it nothing parses.
+    """
+
+    def __init__(self, token: sqlglot.Token, steps: Iterator[int]) -> None:
+        super().__init__(token.token_type, token.text, token.line, token.col, token.start, token.end)
+        self._steps = steps
+
+    def __getattribute__(self, name: str) -> object:
+        if name == "token_type" and next(self._steps, None) is None:
+            raise Unreadable("is too intricate to parse")
+        return super().__getattribute__(name)
+
+
+def _parse(text: str, dialect: Dialect, most_steps: int) -> exp.Expr:
+    grammar, steps = sqlglot.Dialect.get_or_raise(dialect), iter(range(most_steps))
     try:
-        [tree] = parser.parse(cut, text)
+        [tree] = grammar.parser().parse([_CountedToken(token, steps) for token in grammar.tokenize(text)], text)
     except Unreadable:
         raise
     except Exception:  # Bad input also raises IndexError, RecursionError and others.
         raise Unreadable("does not parse") from None
-    finally:
-        sys.setprofile(before)
     if not isinstance(tree, _STATEMENTS):
         raise Unreadable("does not parse")
     return tree
@@ -85,10 +94,10 @@ class _Reader:
         return Reading(statements or {"select"}, tables, functions - HARMLESS[self._dialect])
 
     def _children(self, node: exp.Expr, scope: Scope) -> Iterator[tuple[exp.Expr, Scope]]:
-        """Yields each with the names of the CTEs that it can see."""
+        """Yields each child of the node, with its scope."""
         ctes = node.args.get("with_")
         if ctes:
-            names = [self._name(cte.alias) for cte in ctes.expressions]
+            names = [self._table_name(cte.alias) for cte in ctes.expressions]
             # MySQL can lose an outer `with` to an inner one, and then reads the real table.
             scope = Scope() if self._dialect == "mysql" else scope
             sees_all = self._dialect == "sqlite" or (self._dialect == "postgres" and ctes.recursive)
@@ -119,7 +128,7 @@ class _Reader:
             case exp.DataType() if node.this == exp.DataType.Type.USERDEFINED:
                 raise Unreadable("casts to a type that is not known to be harmless")
             # To SQLite, `x in name` reads the table `name`.
-            case exp.In() if node.args.get("field"):
+            case exp.In() if not (node.expressions or node.args.get("query")):
                 raise Unreadable(_UNSURE)
             case exp.Lateral() if not isinstance(node.this, exp.Subquery | exp.Anonymous):
                 raise Unreadable(_UNSURE)
@@ -144,6 +153,9 @@ class _Reader:
             known = {self._name(column.name) for column in alias.columns}
             self._scalars.append((self._name(alias.name or word), known))
             parts[:0] = [self._name(outer.text(key)) for key in ("catalog", "db") if outer.text(key)]
+            # To SQLite, `from log('word')` searches the full-text table `log`.
+            if self._dialect == "sqlite" and parts[-1] in HARMLESS["sqlite"].difference(_SQLITE_ROW_FUNCTIONS):
+                self._found.tables.add(tuple(parts))
         self._found.functions.add(lower(dotted(parts)) if self._dialect == "mysql" else dotted(parts))
 
     def _note_table(self, node: exp.Table, scope: Scope) -> None:
@@ -156,11 +168,9 @@ class _Reader:
         # Elsewhere, `a b (c)` is no alias with columns, but may be a kind of join that is not known here.
         if node.alias_column_names and self._dialect != "postgres":
             raise Unreadable(_UNSURE)
-        parts = tuple(self._name(part.name) for part in node.parts)
-        if len(parts) == 1 and (self._note_bare(node.name) or (self._dialect, node.name) == ("mysql", "dual")):
+        if not node.db and (self._note_bare(node.name) or (self._dialect, node.name) == ("mysql", "dual")):
             return
-        if self._dialect == "mysql" and node.name in self._cased:
-            raise Unreadable("has a table whose name is a keyword, and needs quotes")
+        parts = tuple(self._table_name(part.name) for part in node.parts)
         if len(parts) == 1 and parts[0] in scope and not is_target:
             return
         self._found.tables.add(parts)
@@ -185,8 +195,14 @@ class _Reader:
             called = self._fields.get(alias, set()).difference(columns, _ROW_FIELDS, ["unnest", "generate_series"])
             self._found.functions.update(dotted([name]) for name in called)
 
+    def _table_name(self, word: str) -> str:
+        if self._dialect == "mysql" and word in self._cased:
+            raise Unreadable("has a table whose name is a keyword, and needs quotes")
+        return self._name(word)
+
     def _name(self, word: str) -> str:
-        """A keyword such as `date` may be a name too."""
-        if token := self._names.get(word):
-            return name_of(token, self._dialect)
-        return word
+        """Returns the name that a word of the skeleton stands for. A keyword such as `date` may be a name too."""
+        name = name_of(self._names[word], self._dialect) if word in self._names else word
+        if self._dialect == "postgres" and len(name.encode(errors="replace")) > _POSTGRES_NAME_BYTES:
+            raise Unreadable(f"has a name of over {_POSTGRES_NAME_BYTES} bytes, which PostgreSQL would shorten")
+        return name

@@ -26,21 +26,24 @@ _BEFORE_A_BRACKET = CLAUSES.union(_TAKE_FROM, _OPENERS.split())
 _SIZED = frozenset(["varchar", "char", "character", "varying", "numeric", "decimal", "timestamp", "timestamptz"])
 _OTHERS = """
     inner left right full outer cross natural recursive asc desc nulls first last null true false collate partition
-    rows range groups unbounded preceding following current row window within fetch next only ties default do nothing
+    rows range groups unbounded preceding following current row window within next only ties default do nothing
     both leading trailing interval at time without precision double current_date current_time current_timestamp
     date text int integer bigint smallint real float boolean bool json jsonb uuid
     year month week day hour minute second quarter share of nowait skip locked key
 """
 _COMMON = _BEFORE_A_BRACKET.union(_SIZED, _OTHERS.split())
 _OWN: dict[Dialect, str] = {
-    "postgres": "array similar ordinality grouping placing isnull notnull no constraint int2 int4 int8 float4 float8",
-    "mysql": "straight_join regexp rlike div xor signed unsigned datetime ignore duplicate lock mode dual",
+    "postgres": """
+        fetch array similar ordinality grouping placing isnull notnull no constraint int2 int4 int8 float4 float8
+    """,
+    "mysql": "fetch straight_join regexp rlike div xor signed unsigned datetime ignore duplicate lock mode dual",
     "sqlite": "glob isnull notnull ignore replace abort fail rollback blob",
 }
 _KEYWORDS = {dialect: _COMMON.union(own.split()) for dialect, own in _OWN.items()}
 _OWN_OPENERS = ("straight_join", "regexp", "rlike", "div", "xor", "array")
 _STARTS = ("select", "with", "values", "table", "(", "insert", "update", "delete")
-_NO_ITEM = frozenset(["( ,", "select ,", "by ,", ", ,", ", )", ", ", ", from", ", where", ", order", ", limit"])
+_NOT_BEFORE_A_COMMA = ("(", "select", "by")
+_NOT_AFTER_A_COMMA = ("", ",", ")", "from", "where", "order", "limit", "cross", "inner", "outer")
 _NAMES = ("word", "quoted")
 
 
@@ -93,8 +96,8 @@ def _check_neighbours(before: Token, token: Token, after: Token, dialect: Dialec
         and (before.end, token.end) == (token.start, after.start)
     ):
         raise Unreadable(f"has a dot that is not between two names at character {token.start + 1}")
-    # sqlglot skips a comma with nothing beside it.
-    if token.text == "," and not _NO_ITEM.isdisjoint((lower(before.text) + " ,", ", " + lower(after.text))):
+    # sqlglot skips a comma with nothing beside it. To SQLite, `a, cross join b` reads the table `cross`.
+    if token.text == "," and (lower(before.text) in _NOT_BEFORE_A_COMMA or lower(after.text) in _NOT_AFTER_A_COMMA):
         raise Unreadable("does not parse")
     # To MySQL under ANSI_QUOTES, this is a call too.
     if dialect == "mysql" and token.kind == "string" and after.text == "(":
@@ -102,8 +105,8 @@ def _check_neighbours(before: Token, token: Token, after: Token, dialect: Dialec
 
 
 def _plain(found: list[Token], index: int, dialect: Dialect) -> str | None:
-    """Returns None for a name."""
-    token, after = found[index], found[index + 1]
+    """Returns the skeleton's word for the token at this index, or None for a name."""
+    before, token, after = lower(found[index - 1].text), found[index], found[index + 1]
     match token.kind:
         case "string":
             return "'1'"
@@ -114,15 +117,16 @@ def _plain(found: list[Token], index: int, dialect: Dialect) -> str | None:
         case "mark":
             return token.text
     word = lower(token.text)
-    if token.kind == "quoted" or "." in (found[index - 1].text, after.text):
+    if token.kind == "quoted" or "." in (before, after.text):
         return None
     if word == "table":
         return word
     if (dialect, word, after.kind) == ("mysql", "separator", "string"):
         return ","
-    if word not in _KEYWORDS[dialect]:
+    # To PostgreSQL, `from values v` reads the table `values`.
+    if word not in _KEYWORDS[dialect] or (word == "values" and after.text != "(" and before != "default"):
         return None
     if after.text != "(" or word in _BEFORE_A_BRACKET or word in _OWN_OPENERS:
         return word
-    is_type = word in _SIZED and lower(found[index - 1].text) in ("as", "::", "character")
+    is_type = word in _SIZED and before in ("as", "::", "character")
     return word if is_type and found[index + 2].kind == "value" else None

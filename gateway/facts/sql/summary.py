@@ -13,7 +13,7 @@ _CHARACTERS_PER_ITEM = 32
 
 
 def query_facts(text: str, dialect: Dialect, room: int) -> tuple[dict[str, Json], int]:
-    """Also returns how much of the call's room for values it took. It takes one for each token."""
+    """Returns the facts, and how much they take of the call's `room` for values, which is one for each token."""
     from gateway.facts.sql.reading import read  # sqlglot is slow to import, and most policies never need it.
 
     cost = len(text) // _CHARACTERS_PER_ITEM + 1

@@ -112,7 +112,7 @@ def _trouble(start: str) -> str:
 
 
 def lower(text: str) -> str:
-    """Databases fold only ASCII."""
+    """Returns the text with its ASCII letters in lower case, since databases fold no others."""
     return text.translate(_LOWER)
 
 
@@ -125,7 +125,7 @@ def name_of(token: Token, dialect: Dialect) -> str:
 
 
 def dotted(parts: Sequence[str]) -> str:
-    """A part that is not plain is quoted, so that no two names are written alike."""
+    """Joins a name's parts with dots. A part that is not plain is quoted, so that no two names are written alike."""
     return ".".join(part if re.fullmatch(_WORD, part) else '"' + part.replace('"', '""') + '"' for part in parts)
 
 

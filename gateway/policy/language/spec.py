@@ -1,6 +1,7 @@
 """What policy.yaml may say. Dumped without its unset keys, this is Rego's `data.policy`."""
 
 from collections.abc import Iterator
+from importlib.metadata import distributions
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -48,6 +49,12 @@ class Sql(Section):
     statements: Annotated[list[Literal["select", "insert", "update", "delete"]], Field(min_length=1)] = ["select"]
     tables: list[Name] | None = None
     functions: list[Name] = []
+
+    @model_validator(mode="after")
+    def _can_be_parsed(self) -> Self:
+        if any(distributions(name="sqlglotc")):
+            raise ValueError("nothing bounds the work of sqlglot's compiled build; uninstall the package sqlglotc")
+        return self
 
     @field_validator("tables", "functions")
     @classmethod

@@ -1,5 +1,3 @@
-import sys
-
 import pytest
 
 from gateway.facts.sql.reading import read
@@ -85,6 +83,10 @@ def test_every_dialect_reads(text, expected, dialect):
         ("postgres", "update orders set a = b from users", "update | orders users |"),
         ("postgres", "select * from pg_ls_dir('.'), x.unnest(a), lateral f(1)", "select | | f pg_ls_dir x.unnest"),
         ("sqlite", "select * from pragma_table_info('users')", "select | | pragma_table_info"),
+        ("sqlite", "select * from log('word'), main.date('a'), json_each(a)", "select | log main.date | main.date"),
+        ("sqlite", "select * from orders, fetch", "select | fetch orders |"),
+        ("postgres", "select * from values v", "select | values |"),
+        ("postgres", "insert into t default values", "insert | t |"),
         ("postgres", 'select "lower"(a), "LOWER"(a), current_user', "select | | LOWER current_user"),
         ("postgres", "select t.pg_read_file from lower('/etc/passwd') t", "select | | pg_read_file"),
         ("postgres", "select unnest.pg_sleep from unnest(array[9])", "select | | pg_sleep"),
@@ -145,6 +147,9 @@ def test_a_dialect_reads(dialect, text, expected):
         ("mysql", 'select "sleep"(1)', "unknown syntax"),
         ("mysql", "select * from t into outfile 'x'", "does not parse"),
         ("mysql", "with year as (select 1) select * from Year", "needs quotes"),
+        ("mysql", "with Year as (select 1) select * from `year`", "needs quotes"),
+        ("postgres", f"select {'t' * 63}.pg_read_file from lower('/etc/passwd') {'t' * 64}", "63 bytes"),
+        ("postgres", f"select {'é' * 31}.pg_read_file from lower('/etc/passwd') {'é' * 32}", "63 bytes"),
         ("postgres", "select * into copy from orders", "selects into"),
         ("postgres", 'select * from U&"us\\0065rs"', "a quote"),
         ("postgres", "select ('/etc/passwd'::text).pg_read_file", "a dot"),
@@ -153,6 +158,8 @@ def test_a_dialect_reads(dialect, text, expected):
         ("postgres", "select a collate from users", "cannot be checked|parse"),
         ("sqlite", "select 1 where 1 in users", "cannot be checked"),
         ("sqlite", "select 1 where 1 in 'users'", "cannot be checked"),
+        ("sqlite", "select 1 where 1 in fetch", "cannot be checked"),
+        ("sqlite", "select * from orders, cross join orders", "does not parse"),
         ("sqlite", "select * from 'users'", "cannot be checked"),
         ("sqlite", "select $a(') from users --')", "unknown syntax"),
     ],
@@ -177,7 +184,6 @@ def test_what_is_not_sure_is_refused(dialect, text, cause):
 def test_the_work_is_bounded(text, cause):
     with pytest.raises(Unreadable, match=cause):
         reading(text)
-    assert sys.getprofile() is None
 
 
 def test_a_long_real_statement_is_within_the_bounds():

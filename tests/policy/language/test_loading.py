@@ -222,3 +222,12 @@ def test_durations_and_sizes(key, text, expected):
 )
 def test_only_globs_that_can_meet_are_tied(first, second, tied):
     assert (Keys({first: Entry(), second: Entry()}).tie() is not None) is tied
+
+
+def test_sql_is_refused_under_the_compiled_build_of_sqlglot(tmp_path, monkeypatch):
+    (tmp_path / "policy.yaml").write_text("version: 1\n" + matcher("sql: {dialect: sqlite}")[0])
+    (installed := tmp_path / "sqlglotc-30.41.0.dist-info").mkdir()
+    (installed / "METADATA").write_text("Name: sqlglotc\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    with pytest.raises(ConfigError, match=r"policy\.yaml:6: .*uninstall the package sqlglotc"):
+        load_policy(tmp_path)
