@@ -24,6 +24,7 @@ from gateway.audit.keys import load_keys
 from gateway.audit.sinks import open_sink
 from gateway.delivery.outbox import Outbox
 from gateway.exchange.capacity import Capacity
+from gateway.exchange.threads import FairThreads
 from gateway.guard.conversation.owners import Owners
 from gateway.guard.guard import Guard
 from gateway.model.errors import ConfigError, Unavailable
@@ -44,7 +45,9 @@ from gateway.state.expiry import expire, expire_tallies
 from gateway.state.store import Store
 
 _SWEEP_EVERY = 3600.0
-_ADMIN_CAPACITY = (512, 32 * 2**20)
+_THREADS = 12
+"""Requests take at most four. The rest are for the console, and for files and sinks, which mostly wait."""
+_ADMIN_REQUESTS = 512
 """Its own, so that probes and approvers get through to a gateway that is full."""
 
 log = structlog.get_logger()
@@ -76,6 +79,7 @@ async def _serve(settings: Settings, roster: Roster | None) -> None:
 async def running(settings: Settings, roster: Roster | None = None) -> AsyncIterator[Running]:
     """Without a `roster`, clients and approvers stay as they are."""
     enforcing = settings.mode == "enforce"
+    asyncio.get_running_loop().set_default_executor(FairThreads(_THREADS))
     async with AsyncExitStack() as stack:
         policy = LivePolicy(
             settings.policy, _opa_server(settings), lambda new: vet(roster.current if roster else settings, new)
@@ -162,8 +166,8 @@ async def running(settings: Settings, roster: Roster | None = None) -> AsyncIter
 
         if roster:
             stack.callback(asyncio.create_task(roster.watch(admit, guard.announce)).cancel)
-        proxy_server = Server(proxy, capacity, settings.client_timeout)
-        admin_server = Server(admin, Capacity(*_ADMIN_CAPACITY), settings.client_timeout)
+        proxy_server = Server(proxy, settings.max_connections, settings.client_timeout)
+        admin_server = Server(admin, _ADMIN_REQUESTS, settings.client_timeout)
         await proxy_server.start(proxy_socket, proxy_tls)
         await admin_server.start(admin_socket, admin_tls)
         log.info(

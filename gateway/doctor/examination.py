@@ -23,7 +23,7 @@ from gateway.doctor import POLICY, assumptions
 from gateway.doctor.apis import APIS, Api
 from gateway.doctor.findings import Finding
 from gateway.doctor.local import LocalChecks
-from gateway.doctor.recording import Recorder
+from gateway.doctor.recording import Recorder, UpstreamRecorder
 from gateway.doctor.sanitising import Sanitiser
 from gateway.doctor.trials import Application, Trial
 from gateway.facts.prices import Prices
@@ -114,7 +114,7 @@ class Examination:
 
     async def _try(self, gateway: app.Running, target: Target, tell: Callable[[Finding], None]) -> None:
         upstream = next(to.upstream for to in gateway.destinations if to.dialect.vendor.name == target.api.vendor)
-        upstream.transport = recorder = Recorder(upstream.transport)
+        upstream.transport = recorder = UpstreamRecorder(upstream.transport)
         own = Recorder(httpx.AsyncHTTPTransport(trust_env=False))
         headers = target.api.headers(target.client_key)
         client = httpx.AsyncClient(base_url=gateway.url, headers=headers, transport=own, timeout=None, trust_env=False)

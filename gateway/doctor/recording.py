@@ -3,10 +3,13 @@
 import json
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, cast
 
 import httpx
+
+from gateway.exchange.ports import Headers
+from gateway.proxy.upstream import Body, RawAnswer, Transport
 
 
 @dataclass
@@ -61,6 +64,28 @@ class Recorder(httpx.AsyncBaseTransport):
 
     async def aclose(self) -> None:
         await self._transport.aclose()
+
+
+class UpstreamRecorder:
+    """It takes the place of the transport in the gateway's own client."""
+
+    def __init__(self, transport: Transport) -> None:
+        self.exchanges: list[Exchange] = []
+        self._transport = transport
+
+    async def __call__(self, method: str, url: str, headers: Headers, body: Body, *, inflate: bool) -> RawAnswer:
+        self.exchanges.append(exchange := Exchange(httpx.Request(method, url, headers=headers, content=body)))
+        answer = await self._transport(method, url, headers, body, inflate=inflate)
+        exchange.status, exchange.headers = answer.status, httpx.Headers(answer.headers)
+        if inflate:
+            exchange.headers.pop("content-encoding", None)
+
+        async def read_some() -> bytes:
+            chunk = await answer.read_some()
+            exchange.received += chunk
+            return chunk
+
+        return replace(answer, read_some=read_some)
 
 
 class _Copied(httpx.AsyncByteStream):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import httpx
 
 from gateway.doctor.apis import DIRECT_TOOL, PROGRAM_TOOL, Api, Object, Reply
-from gateway.doctor.recording import Exchange, Recorder
+from gateway.doctor.recording import Exchange, Recorder, UpstreamRecorder
 
 VALUES = {"alpha": "heron-41", "beta": "otter-17"}
 """The doctor's policy allows these keys alone."""
@@ -48,7 +48,7 @@ class Application:
     model: str
     client: httpx.AsyncClient
     own: Recorder
-    upstream: Recorder
+    upstream: UpstreamRecorder
 
     async def run(self, name: str, *, stream: bool = False) -> Trial:
         trial = Trial(name)

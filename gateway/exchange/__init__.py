@@ -10,5 +10,5 @@ lists                           stored items, and conversations
 socket, lanes                   WebSocket mode
 chat, agents, messages          the other APIs
 ownership                       each tenant, and under a shared key each principal, reaches only what it made
-capacity                        the memory that requests may take
+capacity, threads               each client's share of the connections, the memory and the worker threads
 """

@@ -1,8 +1,14 @@
-"""How much the gateway takes on at once. What a request keeps in memory is claimed before it is read or parsed."""
+"""How much the gateway takes on at once. What a request keeps in memory is claimed before it is read or parsed.
+
+A client may hold only a multiple of what is still free. Alone it gets most of the whole, beside others that want as
+much it gets as much as they do, and a newcomer finds room either way. A tenant's share of its client's works alike.
+"""
 
 import re
+from asyncio import Semaphore
 from contextvars import ContextVar
-from dataclasses import dataclass
+from functools import cached_property
+from weakref import WeakValueDictionary
 
 from gateway.model.errors import BadRequest, Unavailable
 from gateway.wire import sse
@@ -16,8 +22,13 @@ _PER_VALUE = 120
 _PER_CONTAINER = 400
 """An object may be an item, and each item becomes several records."""
 _PER_REQUEST = 32 * 2**10
-_FOR_NEW_WORK = 0.75
-"""The rest is kept for replies, which upstream has been paid for."""
+_TIMES_WHAT_IS_FREE = 7
+"""A client that is alone gets seven eighths."""
+_FOR_NEW_WORK, _NEW_WORK_TIMES_WHAT_IS_FREE = 0.9, 5
+"""A client that is alone may send three quarters. The rest is kept for replies, which upstream has been paid for."""
+_THREADS = 4
+"""Each takes turns with the event loop. A share has one fewer than what it is a share of."""
+_SLICE = 2**18
 _SMALL_EVENT = 4096
 _NOT_MARKS = bytes(set(range(256)) - set(b",{["))
 _ESCAPE = re.compile(rb"u(?<=\\u)")
@@ -28,58 +39,125 @@ class Overloaded(Unavailable):
     retry_after = 1
 
 
+class Scales:
+    """The memory that JSON takes while the gateway works on it. A comma in a string counts too, to be quick."""
+
+    def __init__(self) -> None:
+        self._per_byte, self._size, self._values, self._last = PER_BYTE, 0, 0, b""
+
+    def add(self, part: bytes) -> int:
+        """Returns the weight of all the parts so far."""
+        if self._per_byte == PER_BYTE and (not part.isascii() or _ESCAPE.search(self._last + part)):
+            self._per_byte = _PER_WIDE_BYTE
+        marks = part.translate(None, _NOT_MARKS)
+        commas = marks.count(b",")
+        self._values += _PER_VALUE * commas + _PER_CONTAINER * (len(marks) - commas)
+        self._size, self._last = self._size + len(part), part[-1:]
+        return self._per_byte * self._size + self._values
+
+
 def weight(text: bytes) -> int:
-    """The memory that this JSON takes while the gateway works on it. A comma in a string counts too, to be quick."""
-    per_byte = PER_BYTE if text.isascii() and not _ESCAPE.search(text) else _PER_WIDE_BYTE
-    marks = text.translate(None, _NOT_MARKS)
-    commas = marks.count(b",")
-    return per_byte * len(text) + _PER_VALUE * commas + _PER_CONTAINER * (len(marks) - commas)
+    """It takes slices, so that on a thread it lets the event loop run between them."""
+    scales, total = Scales(), 0
+    for start in range(0, len(text), _SLICE):
+        total = scales.add(text[start : start + _SLICE])
+    return total
 
 
-@dataclass(slots=True)
 class Capacity:
-    max_requests: int
-    max_bytes: int
-    requests: int = 0
-    used: int = 0
+    """The whole gateway's, or a share of it. A share lasts for as long as something has a claim on it."""
+
+    def __init__(self, max_requests: int, max_bytes: int, within: "Capacity | None" = None) -> None:
+        self.max_requests, self.max_bytes = max_requests, max_bytes
+        self.requests = self.used = 0
+        self.within = within
+        self._depth: int = within._depth + 1 if within else 0
+        self._shares: WeakValueDictionary[tuple[Capacity, str], Capacity]
+        self._shares = within._shares if within else WeakValueDictionary()
+
+    def share(self, name: str) -> "Capacity":
+        if (share := self._shares.get((self, name))) is None:
+            share = self._shares[self, name] = Capacity(self.max_requests, self.max_bytes, self)
+        return share
+
+    @cached_property
+    def threads(self) -> Semaphore:
+        return Semaphore(_THREADS - self._depth)
+
+    def add(self, requests: int, size: int) -> None:
+        self.requests += requests
+        self.used += size
+        if self.within:
+            self.within.add(requests, size)
+
+    def room_for_requests(self) -> float:
+        if not self.within:
+            return self.max_requests - self.requests
+        around = self.within.room_for_requests()
+        return _part_of(around, self.requests, _TIMES_WHAT_IS_FREE) if self.requests else around
+
+    def room_for_replies(self) -> float:
+        if not self.within:
+            return self.max_bytes - self.used
+        return _part_of(self.within.room_for_replies(), self.used, _TIMES_WHAT_IS_FREE)
+
+    def room_for_new_work(self, *, when_idle: bool = False) -> float:
+        used = 0 if when_idle else self.used
+        if not self.within:
+            return self.max_bytes * _FOR_NEW_WORK - used
+        return _part_of(self.within.room_for_new_work(when_idle=when_idle), used, _NEW_WORK_TIMES_WHAT_IS_FREE)
+
+
+def _part_of(free: float, held: int, times: int) -> float:
+    """Returns how much more can be taken before what is held is `times` what is left free."""
+    return (times * free - held) / (times + 1)
 
 
 class Claim:
-    """One holder's part of the capacity."""
+    """One holder's part of a client's share."""
 
-    __slots__ = ("_is_request", "_largest", "capacity", "size")
+    __slots__ = ("_largest", "_requests", "_tenant", "capacity", "size")
 
     def __init__(self, capacity: Capacity) -> None:
         self.capacity = capacity
-        self.size = 0
-        self._largest = 0
-        self._is_request = False
+        self.size = self._largest = self._requests = 0
+        self._tenant: str | None = None
 
     def begin_request(self) -> None:
         """From here on, this is the `current` claim of the task and of those that it starts."""
-        if self.capacity.requests >= self.capacity.max_requests:
-            raise too_many_connections()
+        if self.capacity.room_for_requests() < 1:
+            message = "The gateway has no more of its `max_connections` for this client. Try again shortly."
+            raise Overloaded("TOO_MANY_CONNECTIONS", message)
         self.admit(_PER_REQUEST)
-        self.capacity.requests += 1
-        self._is_request = True
+        self._requests = 1
+        self.capacity.add(1, 0)
         current.set(self)
+
+    def name_tenant(self, tenant: str | None) -> None:
+        """Moves a request into its tenant's share, once that is known."""
+        if tenant and not self._tenant:
+            size = self.size
+            self.release()
+            self.capacity, self._tenant = self.capacity.share(tenant), tenant
+            self.begin_request()
+            self.admit(size - _PER_REQUEST)
 
     @property
     def room(self) -> int:
         """For what an application sends."""
-        return max(0, int(self.capacity.max_bytes * _FOR_NEW_WORK) - self.capacity.used)
+        return max(0, int(self.capacity.room_for_new_work()))
 
     def admit(self, size: int) -> None:
         """For what an application sends. What would not fit an idle gateway is not worth another try."""
         if size > self.room:
-            if self.size + size > self.capacity.max_bytes * _FOR_NEW_WORK:
+            if self.size + size > self.capacity.room_for_new_work(when_idle=True):
                 raise BadRequest("BODY_TOO_LARGE", "Parsed, the body would not fit in `max_buffered_bytes`.", 413)
             raise _full()
         self.count(size)
 
     def take(self, size: int) -> None:
         """For what upstream sends."""
-        if self.capacity.used + size > self.capacity.max_bytes:
+        if size > self.capacity.room_for_replies():
             raise _full()
         self.count(size)
 
@@ -92,12 +170,11 @@ class Claim:
     def count(self, size: int) -> None:
         """For what is in memory already, or with a negative size, has left it."""
         self.size += size
-        self.capacity.used += size
+        self.capacity.add(0, size)
 
     def release(self) -> None:
-        self.count(-self.size)
-        self.capacity.requests -= self._is_request
-        self._largest, self._is_request = 0, False
+        self.capacity.add(-self._requests, -self.size)
+        self.size = self._largest = self._requests = 0
 
 
 current: ContextVar[Claim] = ContextVar("claim")
@@ -117,9 +194,6 @@ class MeteredSplitter(sse.Splitter):
         return frames
 
 
-def too_many_connections() -> Overloaded:
-    return Overloaded("TOO_MANY_CONNECTIONS", "The gateway is at its `max_connections`. Try again shortly.")
-
-
 def _full() -> Overloaded:
-    return Overloaded("BUFFERS_FULL", "The gateway is at its `max_buffered_bytes`. Try again shortly.")
+    message = "The gateway has no more of its `max_buffered_bytes` for this client. Try again shortly."
+    return Overloaded("BUFFERS_FULL", message)

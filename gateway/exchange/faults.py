@@ -39,6 +39,10 @@ def unreadable_reply(error: Unreadable) -> UpstreamFault:
     return UpstreamFault("UPSTREAM_INVALID", f"Upstream's reply cannot be read: {error}.")
 
 
+def bad_handshake() -> BadRequest:
+    return BadRequest("ROUTE_NOT_ALLOWED", "This is not a valid WebSocket handshake.", 426)
+
+
 def is_failure(answer: Answer, *, enforcing: bool) -> bool:
     if enforcing and 300 <= answer.status < 400:
         # An SDK would follow it, round the gateway.

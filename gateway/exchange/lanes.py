@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from functools import partial
 from typing import NamedTuple
 
-from gateway.exchange.capacity import Claim, weight
+from gateway.exchange.capacity import Claim
 from gateway.exchange.faults import NeverSent, timed_out
 from gateway.exchange.forwarding import settling
 from gateway.exchange.ports import Headers, Socket
@@ -32,6 +32,7 @@ _ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
 class Frame(NamedTuple):
     data: bytes
     body: Object
+    weight: int
 
 
 class Inbox:
@@ -39,28 +40,28 @@ class Inbox:
 
     def __init__(self, silence: float, claim: Claim) -> None:
         self._claim = claim
-        self.requests: deque[bytes] = deque()
+        self.requests: deque[Frame] = deque()
         self.events: deque[Frame] = deque()
         self.closed = False
         self._silence = silence
         self._arrival = asyncio.Event()
 
-    def add_request(self, data: bytes) -> None:
-        self._claim.admit(weight(data))
-        self.requests.append(data)
+    def add_request(self, frame: Frame) -> None:
+        self._claim.admit(frame.weight)
+        self.requests.append(frame)
         self.wake()
 
     def add_event(self, frame: Frame) -> None:
-        self._claim.take(weight(frame.data))
+        self._claim.take(frame.weight)
         self.events.append(frame)
         self.wake()
 
-    def pop_request(self) -> bytes:
-        self._claim.count(-weight(self.requests[0]))
+    def pop_request(self) -> Frame:
+        self._claim.count(-self.requests[0].weight)
         return self.requests.popleft()
 
     def pop_event(self) -> Frame:
-        self._claim.count(-weight(self.events[0].data))
+        self._claim.count(-self.events[0].weight)
         return self.events.popleft()
 
     def wake(self) -> None:

@@ -1,18 +1,15 @@
 """Keeps tenants apart, and under a shared key principals too, because upstream sees one customer."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
-from gateway.facts.jsontext import Unreadable
 from gateway.guard.audit_context import AuditContext
 from gateway.guard.conversation.owners import Owners
 from gateway.guard.guard import Guard
 from gateway.model.errors import BadRequest, GatewayError, Refused, Unavailable
 from gateway.model.items import Json
 from gateway.model.stored import Kind, Name
-from gateway.wire.dialect import Dialect
-from gateway.wire.reading import Object, read_object, required
+from gateway.wire.reading import Object, required
 
 
 class NotFound(GatewayError):
@@ -63,22 +60,16 @@ class Owner:
         if foreign := await self._foreign(names, inherit=inherit):
             await self._refuse(NotFound(foreign[0].kind))
 
-    async def require_named_in(self, data: bytes, dialect: Dialect) -> None:
-        if self._is_confined:
-            # A route that needs an object has refused anything else already.
-            with suppress(Unreadable):
-                await self.require(dialect.names_in_body(read_object(data)))
-
     async def own(self, kind: Kind, entries: Sequence[Object]) -> Sequence[Object]:
         """Of a list that spans upstream's project."""
         await self._require_identity()
-        if not (self._is_confined and self.guard.enforcing):
+        if not (self.is_confined and self.guard.enforcing):
             return entries
         foreign = {name.id for name in await self._foreign(Name(kind, required(e, "id", str)) for e in entries)}
         return [entry for entry in entries if entry["id"] not in foreign]
 
     @property
-    def _is_confined(self) -> bool:
+    def is_confined(self) -> bool:
         return bool(self.owners or self.audit.asker.tenant)
 
     async def _continues(self, name: Name) -> bool:
@@ -96,7 +87,7 @@ class Owner:
 
     async def _foreign(self, names: Iterable[Name], *, inherit: bool = False) -> list[Name]:
         principal, foreign = self.audit.principal or "", list[Name]()
-        if not ((self._is_confined or inherit) and (wanted := dict.fromkeys(names))):
+        if not ((self.is_confined or inherit) and (wanted := dict.fromkeys(names))):
             return foreign
         try:
             if self.audit.asker.tenant or inherit:
@@ -106,7 +97,7 @@ class Owner:
             if inherit and not foreign:
                 self.audit.identify(asker)
         except Unavailable:
-            if self.guard.enforcing and self._is_confined:
+            if self.guard.enforcing and self.is_confined:
                 raise
         return foreign
 

@@ -1,15 +1,16 @@
 """One HTTP request on a governed route, and the steps that every such route takes."""
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
+from gateway.exchange import capacity
 from gateway.exchange.faults import Verbatim, is_failure, reading_request, unreadable_reply
 from gateway.exchange.loop import exchange
 from gateway.exchange.ownership import Owner
 from gateway.exchange.ports import Api, Headers, HttpApplication, Query, Upstream
+from gateway.exchange.threads import by_size
 from gateway.facts import jsontext
 from gateway.facts.jsontext import Unreadable
 from gateway.guard.audit_context import AuditContext
@@ -22,10 +23,16 @@ from gateway.wire.dialect import RequestBody
 from gateway.wire.errors import CannotNarrow
 from gateway.wire.reading import Object, read_object
 
-T = TypeVar("T")
+
+class Parsed(Protocol):
+    @property
+    def body(self) -> Object:
+        """The request's JSON, which is read once."""
+
+
+T = TypeVar("T", bound=Parsed)
 
 _ON_EVERY_ROUTE = ("api-version", "beta")
-_LARGE_BODY = 2**20
 
 
 class PassAsItIs(Exception):
@@ -82,12 +89,15 @@ class RouteContext:
         try:
             with reading_request():
                 data = await self.application.read()
-                parsed = parse(data) if len(data) < _LARGE_BODY else await asyncio.to_thread(parse, data)
+                parsed = await by_size(len(data), parse, data)
         except (BadRequest, Refused) as error:
             await self.refuse(error)
             raise PassAsItIs from None
-        await self.owner.identify(_fields_of(parsed, data))
-        await self.owner.require_named_in(data, self.application.dialect)
+        await self.owner.identify(_fields_of(parsed))
+        capacity.current.get().name_tenant(self.audit.asker.tenant)
+        if self.owner.is_confined:
+            names = self.application.dialect.names_in_body(parsed.body)
+            await self.owner.require(await by_size(len(data), list, names))
         return parsed
 
     async def refuse(self, error: BadRequest | Refused) -> None:
@@ -130,12 +140,10 @@ class RouteContext:
             raise Verbatim(fetched.status, fetched.headers, fetched.data) from None
 
 
-def _fields_of(parsed: object, data: bytes) -> Mapping[str, Json]:
+def _fields_of(parsed: Parsed) -> Mapping[str, Json]:
     if isinstance(parsed, RequestBody):
         return {**parsed.request.fields, "conversation": parsed.request.conversation}
-    with suppress(Unreadable):
-        return read_object(data)
-    return {}
+    return parsed.body
 
 
 Handler = Callable[[RouteContext], Awaitable[None]]

@@ -16,6 +16,7 @@ from gateway.exchange.lanes import Frame, Inbox, LaneApplication, LaneUpstream
 from gateway.exchange.loop import exchange
 from gateway.exchange.ownership import Owner
 from gateway.exchange.ports import Socket
+from gateway.exchange.threads import by_size
 from gateway.facts import jsontext
 from gateway.facts.jsontext import Unreadable
 from gateway.guard.audit_context import AuditContext
@@ -118,13 +119,13 @@ class Connection:
         while (data := await self._application.receive()) is not None:
             lane, reading = None, Claim(self._claim.capacity)
             try:
-                reading.admit(weight(data))
+                reading.admit(size := await by_size(len(data), weight, data))
                 with reading_request():
-                    frame = frames.read_frame(data)
+                    frame = await by_size(len(data), frames.read_frame, data)
                     lane = frame.get("stream_id")
                     if frame["type"] == frames.CREATE:
                         reading.release()  # Its lane's inbox counts it.
-                    await self._take(data, frame)
+                    await self._take(Frame(data, frame, size))
             except GatewayError as error:
                 await self._refuse(self._new_audit(), error, lane, data)
             finally:
@@ -132,12 +133,12 @@ class Connection:
                 data, frame = b"", {}  # An idle socket keeps nothing that is not counted.
         self._gone.set_result(None)
 
-    async def _take(self, data: bytes, frame: Object) -> None:
-        kind = frame["type"]
+    async def _take(self, arrived: Frame) -> None:
+        frame, kind = arrived.body, arrived.body["type"]
         if kind == frames.CREATE:
             if sum(len(lane.inbox.requests) for lane in self._lanes.values()) >= MAX_QUEUED:
                 raise BadRequest("TOO_MANY_REQUESTS", f"At most {MAX_QUEUED} requests may wait on one socket.", 429)
-            return self._lane(frame.get("stream_id")).inbox.add_request(data)
+            return self._lane(frame.get("stream_id")).inbox.add_request(arrived)
         # A response that is under way on this socket has no record yet.
         await self._new_request().require(
             name for name in naming.in_body(frame) if not (name.kind.endswith("response") and self._lane_of(name.id))
@@ -146,18 +147,17 @@ class Connection:
             items, target = frames.steering_input(frame), required(frame, "previous_response_id", str)
             await self._admit_steering(target)
             if lane := self._lane_of(target):
-                lane.claim.admit(weight(data))
+                lane.claim.admit(arrived.weight)
                 lane.steering += items
                 lane.steers += 1
         elif kind == frames.INJECT:
             items = await self._injected(frame)
             if items != frame.get("input"):
                 frame = frame | {"input": items}
-                data = jsontext.dumps(frame)
         elif not kind.startswith(frames.BUFFERS):
             raise not_governed("this type of frame")
         names = {lane.ids[0]: lane.ids[-1] for lane in self._lanes.values() if lane.ids}
-        return await self._upstream.send(_encoded(frames.renamed(frame, names), Frame(data, frame)))
+        return await self._upstream.send(_encoded(frames.renamed(frame, names), arrived))
 
     async def _admit_steering(self, target: str) -> None:
         """Upstream answers steering with a new response, unasked, so the budgets have their say now."""
@@ -195,10 +195,11 @@ class Connection:
     async def _from_upstream(self) -> None:
         try:
             while (data := await self._upstream.receive()) is not None:
+                size = await by_size(len(data), weight, data)
                 if len(data) > _LARGE_FRAME:
-                    self._claim.reach(weight(data))
+                    self._claim.reach(size)
                 try:
-                    frame = Frame(data, frames.read_frame(data))
+                    frame = Frame(data, await by_size(len(data), frames.read_frame, data), size)
                 except Unreadable as error:
                     if not self._guard.enforcing:
                         await self._application.send(data)
@@ -239,7 +240,8 @@ class Connection:
         while in_step:
             if inbox.events and inbox.events[0].body["type"] in OPENING:
                 steered = {"previous_response_id": next(iter(lane.ids), None), "input": lane.steering}
-                in_step = await self._exchange(lane, jsontext.dumps(lane.request | steered), begun=True)
+                data = jsontext.dumps(body := lane.request | steered)
+                in_step = await self._exchange(lane, Frame(data, body, weight(data)), begun=True)
             elif inbox.events:
                 with suppress(GatewayError, Unreadable):
                     await self._pass_on(inbox.pop_event())
@@ -257,17 +259,17 @@ class Connection:
                 self._end_if_closing()
                 await inbox.wait()
 
-    async def _exchange(self, lane: Lane, data: bytes, *, begun: bool) -> bool:
+    async def _exchange(self, lane: Lane, frame: Frame, *, begun: bool) -> bool:
         """Returns whether the lane can take another request."""
-        lane.is_busy = True
+        lane.is_busy, data = True, frame.data
         lane.claim.release()
-        lane.claim.count(weight(data))
+        lane.claim.count(frame.weight)
         owner = self._new_request()
         application = LaneApplication(self._application, lane.name, self._gone, habits_of(owner.audit.headers))
-        lane.request, lane.steering, lane.steers = read_object(data), [], 0
+        lane.request, lane.steering, lane.steers = frame.body, [], 0
         try:
             with reading_request():
-                request = ResponsesRequest(data, on_socket=True)
+                request = await by_size(len(data), ResponsesRequest, data, on_socket=True)
         except GatewayError as error:
             await self._refuse(owner.audit, error, lane.name, b"" if begun else data)
             if begun:

@@ -1,19 +1,19 @@
-"""The application's side of one request, over ASGI. For a WebSocket, that is its handshake."""
+"""The application's side of one request, over ASGI. A WebSocket's bytes follow its handshake as a body would."""
 
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import suppress
 
-from starlette.requests import Request
 from starlette.types import Receive, Scope, Send
 
 from gateway.exchange import capacity
 from gateway.exchange.capacity import PER_BYTE, Overloaded, weight
 from gateway.exchange.ports import Headers
+from gateway.exchange.threads import by_size
 from gateway.facts import jsontext
 from gateway.model.errors import GatewayError, RateLimited
 from gateway.proxy.codings import MAX_BODY, decode, too_large
-from gateway.proxy.headers import value_of
+from gateway.proxy.headers import declared_length, value_of
 from gateway.state.backlog import SpoolFull
 from gateway.telemetry import stopwatch
 from gateway.wire.coding_agents import habits_of
@@ -27,63 +27,70 @@ _IN_PASSING = 512 * 2**10
 """What the buffers on the way can hold of a body that is passed on as it arrives."""
 
 
+class Departed(Exception):
+    """The application left before it had sent its whole request."""
+
+
 class AsgiApplication:
     def __init__(self, scope: Scope, receive: Receive, send: Send, request_id: str, dialect: Dialect) -> None:
         self.headers: Headers = scope["headers"]
         self.status = 0
         self.started = False
-        self.gone: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self.gone: asyncio.Future[None] = scope.get("gone") or asyncio.get_running_loop().create_future()
         self.patience = _patience(self.headers)
         self._receive = receive
         self._send = send
         self._request_id = request_id
         self.dialect = dialect
         self.habits = habits_of(self.headers)
-        self._kind = "http" if scope["type"] == "http" else "websocket.http"
-        self._body_type = f"{self._kind}.response.body"
         self._untimed = stopwatch.untimed()
-        self._chunks = Request({**scope, "type": "http"}, receive).stream()
         self._read: list[bytes] = []
-        self._watcher: asyncio.Task[None] | None = None
+        self._has_more = True
         self._ended = False
 
+    async def read_some(self) -> bytes:
+        message = await self._receive()
+        if message["type"] == "http.disconnect":
+            raise Departed
+        self._has_more = message.get("more_body", False)
+        return bytes(message.get("body", b""))
+
     async def read(self) -> bytes:
-        claim, size, room = capacity.current.get(), 0, self._declared(0)
+        claim, size, room = capacity.current.get(), 0, declared_length(self.headers) or 0
         if room > MAX_BODY:
             raise too_large()
         # All at once, or many large bodies would each get part of the room and none would finish.
         claim.admit(PER_BYTE * room)
         with self._untimed:
-            async for chunk in self._chunks:
-                self._read.append(chunk)
+            while self._has_more:
+                self._read.append(chunk := await self.read_some())
                 size += len(chunk)
                 if size > MAX_BODY:
                     raise too_large()
                 if size > room:
                     claim.admit(PER_BYTE * (size - room))
                     room = size
-        self._read = [b"".join(self._read)]
-        self._watch()
-        claim.count(-PER_BYTE * room)
-        data = decode(self._read[0], value_of(self.headers, b"content-encoding"), claim.room // PER_BYTE)
-        claim.admit(weight(data) + (0 if data is self._read[0] else size))
+        data = await by_size(size, b"".join, self._read)
+        self._read = [data]
+        if coding := value_of(self.headers, b"content-encoding"):
+            data = await decode(data, coding, lambda more: claim.admit(PER_BYTE * more))
+            if data is not self._read[0]:
+                claim.count(size - PER_BYTE * room)
+                room = len(data)
+        claim.admit(await by_size(len(data), weight, data) - PER_BYTE * room)
         return data
 
     def body(self) -> AsyncIterator[bytes]:
         """The whole body as it arrives, whether or not `read` has taken some of it."""
-        capacity.current.get().admit(min(self._declared(_IN_PASSING), _IN_PASSING) + sum(map(len, self._read)))
+        length = min(declared_length(self.headers) or _IN_PASSING, _IN_PASSING)
+        capacity.current.get().admit(length + sum(map(len, self._read)))
         return self._passing()
-
-    def _declared(self, otherwise: int) -> int:
-        length = value_of(self.headers, b"content-length")
-        return int(length) if length.isdecimal() else otherwise
 
     async def _passing(self) -> AsyncIterator[bytes]:
         for chunk in self._read:
             yield chunk
-        async for chunk in self._chunks:
-            yield chunk
-        self._watch()
+        while self._has_more:
+            yield await self.read_some()
 
     async def respond(self, status: int, headers: Headers, body: bytes) -> None:
         await self.start(status, [*headers, (b"content-length", b"%d" % len(body))])
@@ -93,13 +100,13 @@ class AsgiApplication:
         self.status, self.started = status, True
         headers = [*headers, (b"x-ptc-gateway-request-id", self._request_id.encode())]
         with self._untimed:
-            await self._send({"type": f"{self._kind}.response.start", "status": status, "headers": headers})
+            await self._send({"type": "http.response.start", "status": status, "headers": headers})
 
     async def write(self, data: bytes, *, last: bool = False) -> None:
         if not self._ended:
             self._ended = last
             with self._untimed:
-                await self._send({"type": self._body_type, "body": data, "more_body": not last})
+                await self._send({"type": "http.response.body", "body": data, "more_body": not last})
 
     async def refuse(self, error: GatewayError) -> None:
         error, headers = self.habits.final(error), [(b"content-type", b"application/json")]
@@ -108,20 +115,6 @@ class AsgiApplication:
         if isinstance(error, SpoolFull | Overloaded | RateLimited):
             headers.append((b"retry-after", b"%d" % error.retry_after))
         await self.respond(error.status, headers, jsontext.dumps(self.dialect.error_body(error)))
-
-    def close(self) -> None:
-        if self._watcher:
-            self._watcher.cancel()
-            self._watcher = None  # A cancelled task keeps its frame, and this cycle would keep the request's body.
-
-    def _watch(self) -> None:
-        self._watcher = self._watcher or asyncio.create_task(self._notice_departure())
-
-    async def _notice_departure(self) -> None:
-        while (await self._receive())["type"] != "http.disconnect":
-            pass
-        if not self._ended:
-            self.gone.set_result(None)
 
 
 def _patience(headers: Headers) -> float | None:

@@ -10,12 +10,12 @@ from gateway.settings import Client
 class Clients:
     def __init__(self, listed: Sequence[Client]) -> None:
         self.on_change: list[Callable[[], None]] = []
-        self._is_open = True
+        self.is_open = True
         self.update(listed)
 
     def update(self, listed: Sequence[Client]) -> None:
         """Revoking the last key must not admit every key, so a gateway that has had clients stays closed."""
-        self._is_open = self._is_open and not listed
+        self.is_open = self.is_open and not listed
         self._names = {client.key_sha256: client.name for client in listed}
         self._tenants = {client.key_sha256: client.tenant for client in listed if client.tenant}
         for listener in self.on_change:
@@ -26,7 +26,7 @@ class Clients:
         if len(keys) > 1:
             raise BadRequest("invalid_api_key", "The request carries more than one API key.", 401)
         digest = sha256(*keys).hexdigest() if keys else None
-        if self._is_open:
+        if self.is_open:
             return f"key-{digest[:16]}" if digest else "anonymous"
         if digest not in self._names:
             raise BadRequest("invalid_api_key", "The API key is not one of this gateway's clients.", 401)

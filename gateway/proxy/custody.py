@@ -1,5 +1,7 @@
 """Key custody: the gateway's own key for one upstream goes there in place of the client's."""
 
+import re
+from collections.abc import Set
 from functools import partial
 from pathlib import Path
 from urllib.parse import unquote_to_bytes
@@ -8,6 +10,7 @@ from starlette.types import Scope
 
 from gateway.exchange.ports import Headers
 from gateway.model.errors import ConfigError
+from gateway.proxy.headers import SUBPROTOCOLS
 from gateway.proxy.rotation import Rotating
 from gateway.settings import read_secret
 from gateway.wire.dialect import Credentials, last_word
@@ -22,24 +25,24 @@ class Custody:
         carriers, picks_an_account, header_for = self._credentials
         own = self._credentials.keys_in(headers)
         others = [
-            (name, value)
+            (name, _offered(value, own, picks_an_account) if name == SUBPROTOCOLS else value)
             for name, value in headers
-            if not (name in carriers or picks_an_account.match(name) or last_word(value) in own)
+            if name == SUBPROTOCOLS or not (name in carriers or picks_an_account.match(name) or last_word(value) in own)
         ]
         return [*others, header_for(self.key.current, carriers.intersection(name for name, _ in headers))]
 
     def strip(self, scope: Scope) -> None:
-        """Take what `for_upstream` takes from headers out of the other places where a client can put it."""
-        own = self._credentials.keys_in(scope["headers"])
-
-        def may_pass(name: bytes, value: bytes) -> bool:
-            return not (self._credentials.picks_an_account.match(name) or value in own)
-
+        """Takes what `for_upstream` takes from the headers out of the query too."""
         if query := scope["query_string"]:
-            pairs = [pair for pair in query.split(b"&") if may_pass(*map(unquote_to_bytes, pair.partition(b"=")[::2]))]
-            scope["query_string"] = b"&".join(pairs)
-        if offered := scope.get("subprotocols"):
-            scope["subprotocols"] = [name for name in offered if may_pass(name.encode(), name.encode())]
+            own, picks_an_account = self._credentials.keys_in(scope["headers"]), self._credentials.picks_an_account
+            pairs = ((pair, *map(unquote_to_bytes, pair.partition(b"=")[::2])) for pair in query.split(b"&"))
+            kept = (pair for pair, name, value in pairs if not (picks_an_account.match(name) or value in own))
+            scope["query_string"] = b"&".join(kept)
+
+
+def _offered(subprotocols: bytes, keys: Set[bytes], picks_an_account: re.Pattern[bytes]) -> bytes:
+    names = map(bytes.strip, subprotocols.split(b","))
+    return b", ".join(name for name in names if not (picks_an_account.match(name) or last_word(name) in keys))
 
 
 def _read_key(path: Path, setting: str) -> bytes:

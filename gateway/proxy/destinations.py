@@ -5,6 +5,8 @@ from functools import partial
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from yarl import URL
+
 from gateway.exchange.ports import Headers
 from gateway.exchange.route_context import Row
 from gateway.model.errors import BadRequest, ConfigError, Refused
@@ -57,7 +59,7 @@ def destination_of(dialect: Dialect, table: Sequence[Row], settings: Settings) -
         return Destination(dialect, routes, None)
     custody = Custody(dialect.credentials, upstream.key_file, upstream.key_setting) if upstream.key_file else None
     egress = egress_to(upstream.url, settings.upstream_ca_file)
-    client = UpstreamClient(partial(dialect.url, upstream.url), settings.upstream_timeout, egress)
+    client = UpstreamClient(partial(dialect.url, str(URL(upstream.url))), settings.upstream_timeout, egress)
     return Destination(dialect, routes, client, custody, _strangers(dialect.vendor, settings))
 
 

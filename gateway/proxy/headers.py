@@ -31,14 +31,28 @@ _HOP_BY_HOP = frozenset(
     }
 )
 
+SUBPROTOCOLS = b"sec-websocket-protocol"
 ABOUT_THE_BYTES = frozenset({b"content-length", b"content-encoding", b"content-md5", b"content-digest", b"digest"})
 """These stop being true once a body is decoded or edited."""
 
 
 def end_to_end(headers: Headers, without: Collection[bytes] = ()) -> list[tuple[bytes, bytes]]:
-    lowered = [(name.lower(), value) for name, value in headers]
-    named = {token.strip() for name, value in lowered if name == b"connection" for token in value.lower().split(b",")}
-    return [(name, value) for name, value in lowered if not (name in _HOP_BY_HOP or name in named or name in without)]
+    kept, named = [], set[bytes]()
+    for spelt, value in headers:
+        if (name := spelt.lower()) == b"connection":
+            named |= tokens_of(value)
+        elif name not in _HOP_BY_HOP and name not in without:
+            kept.append((name, value))
+    return [header for header in kept if header[0] not in named] if named else kept
+
+
+def tokens_of(value: bytes) -> set[bytes]:
+    return {token.strip() for token in value.lower().split(b",")}
+
+
+def declared_length(headers: Headers) -> int | None:
+    length = value_of(headers, b"content-length")
+    return int(length) if length.isdecimal() else None
 
 
 def value_of(headers: Headers, wanted: bytes) -> str:

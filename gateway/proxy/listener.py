@@ -3,41 +3,41 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import closing
 from functools import partial
 from urllib.parse import quote
 
 import structlog
-from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
-from starlette.websockets import WebSocket
 
 from gateway.audit.events import RequestPassed
 from gateway.audit.sanitise import clean
 from gateway.exchange import background
 from gateway.exchange.agents import sessions
 from gateway.exchange.capacity import Capacity, Claim
-from gateway.exchange.faults import Verbatim, gateway_stopping
+from gateway.exchange.faults import Verbatim, bad_handshake, gateway_stopping
 from gateway.exchange.ownership import Owner
 from gateway.exchange.ports import Socket
 from gateway.exchange.route_context import Handler, PassAsItIs, RouteContext
-from gateway.exchange.socket import Connection
 from gateway.guard.audit_context import AuditContext
 from gateway.guard.conversation.owners import Owners
 from gateway.guard.guard import Guard
 from gateway.model.errors import BadRequest, GatewayError, Refused
-from gateway.proxy.application import AsgiApplication
+from gateway.proxy.application import AsgiApplication, Departed
 from gateway.proxy.clients import Clients
 from gateway.proxy.cutoffs import Cutoff, Cutoffs
 from gateway.proxy.destinations import Destination
 from gateway.proxy.headers import end_to_end, value_of
 from gateway.proxy.routes import Route
-from gateway.proxy.upstream import GovernedRoute, chunks_of, target_of
+from gateway.proxy.upstream import GovernedRoute, target_of
 from gateway.state.records import new_id
 from gateway.telemetry import stopwatch
 from gateway.wire.errors import not_governed
 
 _CAN_END_WORK = (background.cancel, sessions.submit)
 """A block leaves these open, so that an application can cancel what upstream is still doing for it."""
+
+_THIS_MACHINE = ("127.0.0.1", "::1")
 
 log = structlog.get_logger()
 
@@ -69,36 +69,30 @@ class Listener:
         guard.blocks.on_change.append(self._cutoffs.review)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        began, request_id = time.monotonic(), new_id("req")
+        began, request_id, is_socket = time.monotonic(), new_id("req"), scope["method"] == "WS"
         # A socket has no one request to time, and a read can wait on a hold that another request opened.
-        stopwatch.start(timed=scope.get("method") == "POST")
+        stopwatch.start(timed=scope["method"] == "POST")
         to = next(each for each in self._destinations if each.dialect.is_spoken(scope["raw_path"], scope["headers"]))
         application = AsgiApplication(scope, receive, send, request_id, to.dialect)
-        audit = self._guard.audit(
-            None, request_id, f"{scope.get('method', 'WS')} {scope['raw_path'].decode('latin-1')}"
-        )
+        audit = self._guard.audit(None, request_id, f"{scope['method']} {scope['raw_path'].decode('latin-1')}")
         audit.vendor, audit.headers = to.dialect.vendor, application.headers
         treatment, claim = "refuse", Claim(self._capacity)
         try:
-            claim.begin_request()
-            if to.custody:
-                to.custody.strip(scope)
-            route = await self._admit(scope, to, application, audit)
+            route = await self._admit(scope, to, audit, claim)
             treatment, audit.api = route.treatment, route.api
             context = self._context(scope, to, route, application, audit)
             async with self._cutoffs.watching(partial(self._objection, to, route, audit)) as cutoff:
                 await self._enter(scope, route, context)
-                if scope["type"] == "websocket":
-                    await self._connect(WebSocket(scope, receive, send), to, route, audit, cutoff)
-                    application.status = 101
+                claim.name_tenant(audit.asker.tenant)
+                if is_socket:
+                    await self._connect(scope, to, route, application, audit, cutoff)
                 elif route.handler is None or not await _is_handled(route.handler, context):
                     await self._forward(scope, to, route, application)
             if cutoff.error:
                 audit.enforced = True
                 await self._guard.record_refusal(audit, cutoff.error)
-                if scope["type"] == "http":
-                    raise cutoff.error
-        except ClientDisconnect:
+                raise cutoff.error
+        except Departed:
             pass
         except Verbatim as answer:
             if not application.started:
@@ -110,7 +104,7 @@ class Listener:
         except asyncio.CancelledError:
             if not self._guard.approvals.stopping.done():
                 raise
-            if scope["type"] == "http" and not application.started:
+            if not application.started:
                 await application.refuse(gateway_stopping())
         except Exception:
             log.exception("a request failed", request_id=request_id)
@@ -118,22 +112,33 @@ class Listener:
                 await application.refuse(GatewayError("GATEWAY_ERROR", f"The gateway failed on request {request_id}."))
         finally:
             claim.release()
-            application.close()
             self._count(treatment, application.status, time.monotonic() - began)
 
-    async def _admit(self, scope: Scope, to: Destination, application: AsgiApplication, audit: AuditContext) -> Route:
+    async def _admit(self, scope: Scope, to: Destination, audit: AuditContext, claim: Claim) -> Route:
         """What is refused here is refused in observe mode too: there is no one to serve, or nowhere to send it."""
+        if to.custody:
+            to.custody.strip(scope)
         try:
-            keys = to.dialect.credentials.keys_in(application.headers)
+            keys = to.dialect.credentials.keys_in(audit.headers)
             audit.principal, audit.fixed_tenant = self._clients.principal(keys), self._clients.tenant(keys)
-            if scope["type"] == "http" and "websocket" in value_of(application.headers, b"upgrade").lower():
-                raise BadRequest("ROUTE_NOT_ALLOWED", "This is not a valid WebSocket handshake.", 426)
+            if scope["method"] != "WS" and "websocket" in value_of(audit.headers, b"upgrade").lower():
+                raise bad_handshake()
             to.require_upstream(keys)
-            return to.routes.classify(scope.get("method", "WS"), scope["raw_path"])
+            route = to.routes.classify(scope["method"], scope["raw_path"])
         except GatewayError as error:
+            self._begin(scope, audit, claim)
             audit.enforced = True
             await self._guard.record_refusal(audit, error)
             raise
+        self._begin(scope, audit, claim)
+        return route
+
+    def _begin(self, scope: Scope, audit: AuditContext, claim: Claim) -> None:
+        """Without `clients`, keys can be made up, so those from one address have one share between them."""
+        if self._clients.is_open and (address := scope["client"][0]) not in _THIS_MACHINE:
+            claim.capacity = claim.capacity.share(address)
+        claim.capacity = claim.capacity.share(audit.principal or "")
+        claim.begin_request()
 
     async def _enter(self, scope: Scope, route: Route, context: RouteContext) -> None:
         await context.owner.identify({})
@@ -159,7 +164,7 @@ class Listener:
         self, scope: Scope, to: Destination, route: Route, application: AsgiApplication, audit: AuditContext
     ) -> RouteContext:
         headers = to.for_upstream(application.headers)
-        method, query = scope.get("method", "GET"), _query_of(scope)
+        method, query = scope["method"], _query_of(scope)
         upstream = GovernedRoute(to.upstream, method, route.prefix, route.path, query, headers, audit.claims)
         return RouteContext(self._guard, audit, upstream, application, route.ids, self._owner(to, audit))
 
@@ -171,21 +176,28 @@ class Listener:
         headers = end_to_end(to.for_upstream(application.headers))
         has_body = any(name in (b"content-length", b"transfer-encoding") for name, _ in application.headers)
         body = application.body() if has_body else b""
-        async with to.upstream.open(scope["method"], target, headers, body) as response:
-            await application.start(response.status_code, end_to_end(response.headers.raw))
-            async for chunk in chunks_of(response.aiter_raw()):
+        with closing(await to.upstream.open(scope["method"], target, headers, body, inflate=False)) as answer:
+            await application.start(answer.status, end_to_end(answer.headers))
+            async for chunk in answer.chunks():
                 await application.write(chunk)
                 if application.gone.done():
                     break
             await application.write(b"", last=True)
 
     async def _connect(
-        self, socket: WebSocket, to: Destination, route: Route, audit: AuditContext, cutoff: Cutoff
+        self,
+        scope: Scope,
+        to: Destination,
+        route: Route,
+        application: AsgiApplication,
+        audit: AuditContext,
+        cutoff: Cutoff,
     ) -> None:
         # Few applications use a socket, and the rest should not load this.
+        from gateway.exchange.socket import Connection
         from gateway.proxy.sockets import serve_socket
 
-        scope, guard = socket.scope, self._guard
+        guard = self._guard
         url = to.upstream.url(target_of(route.prefix + route.path, _query_of(scope)))
 
         def governed(application: Socket, upstream: Socket) -> Awaitable[None]:
@@ -198,10 +210,10 @@ class Listener:
 
             return Connection(guard, new_request, application, upstream, to.upstream.timeout, self._closing).run()
 
-        headers = to.for_upstream(scope["headers"])
+        headers = to.for_upstream(application.headers)
         govern = governed if route.treatment == "govern" else None
         ending = self._closing if govern else guard.approvals.stopping
-        await serve_socket(socket, url, headers, to.upstream.egress, govern, ending, cutoff)
+        await serve_socket(application, url, headers, to.upstream.egress, govern, ending, cutoff)
 
 
 async def _is_handled(handler: Handler, context: RouteContext) -> bool:
@@ -218,6 +230,6 @@ def _query_of(scope: Scope) -> str:
 
 def _refusal(scope: Scope, route: Route) -> Refused:
     error = not_governed(route.feature)
-    if scope["type"] == "websocket":
+    if scope["method"] == "WS":
         error.status = 426
     return error

@@ -6,8 +6,6 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
-from starlette.websockets import WebSocket, WebSocketDisconnect
-from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 from websockets import (
     ClientConnection,
     CloseCode,
@@ -19,70 +17,28 @@ from websockets import (
 )
 from websockets.asyncio.client import connect
 
-from gateway.exchange.capacity import Capacity, Claim
 from gateway.exchange.faults import Verbatim
 from gateway.exchange.ports import Headers, Socket
-from gateway.model.errors import GatewayError, UpstreamFault
+from gateway.model.errors import UpstreamFault
+from gateway.proxy.application import AsgiApplication
+from gateway.proxy.application_socket import ApplicationSocket
 from gateway.proxy.codings import MAX_BODY
 from gateway.proxy.cutoffs import Cutoff
 from gateway.proxy.egress import Egress, unreached
-from gateway.proxy.headers import ABOUT_THE_BYTES, end_to_end
+from gateway.proxy.headers import ABOUT_THE_BYTES, SUBPROTOCOLS, end_to_end, value_of
 
 _NO_CODE = (CloseCode.NO_STATUS_RCVD, CloseCode.ABNORMAL_CLOSURE)
 """Close codes that say that there was none, and that cannot be sent."""
-_PER_FRAGMENT = 64
 _READ_AHEAD = 2
 """Frames from upstream that wait, uncounted, for the gateway to take them."""
 
 _quiet = logging.Logger("upstream", logging.CRITICAL)
 
 
-class SocketProtocol(WebSocketsSansIOProtocol):
-    """Counts a message while it arrives. Once it is whole, whoever keeps it does."""
-
-    def __init__(self, capacity: Capacity, **arguments: Any) -> None:
-        super().__init__(**arguments)
-        self._arriving = Claim(capacity)
-
-    def data_received(self, data: bytes) -> None:
-        fragments = len(self.frames)
-        super().data_received(data)
-        if self.transport.is_closing() or not (self.frames or self.conn.reader.buffer):
-            return self._arriving.release()
-        try:
-            return self._arriving.admit(2 * len(data) + _PER_FRAGMENT * max(0, len(self.frames) - fragments))
-        except GatewayError as error:
-            self.conn.fail(CloseCode.MESSAGE_TOO_BIG if error.status == 413 else CloseCode.TRY_AGAIN_LATER, error.code)
-            return self.handle_parser_exception() if self.conn.close_sent else self.transport.abort()
-
-    def send_receive_event_to_app(self) -> None:
-        self._arriving.release()
-        super().send_receive_event_to_app()
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self._arriving.release()
-        super().connection_lost(exc)
-
-
 class _Connect(connect):
     def process_redirect(self, exc: Exception) -> Exception:
         """The gateway contacts nothing but its upstream."""
         return exc
-
-
-class _Application:
-    def __init__(self, socket: WebSocket) -> None:
-        self._socket = socket
-
-    async def send(self, frame: bytes) -> None:
-        with suppress(WebSocketDisconnect, RuntimeError):
-            await self._socket.send_text(frame.decode(errors="replace"))
-
-    async def receive(self) -> bytes | None:
-        message = await self._socket.receive()
-        if message["type"] == "websocket.disconnect":
-            return None
-        return bytes(message["bytes"]) if message.get("text") is None else str(message["text"]).encode()
 
 
 class _Upstream:
@@ -100,7 +56,7 @@ class _Upstream:
 
 
 async def serve_socket(
-    socket: WebSocket,
+    application: AsgiApplication,
     url: str,
     headers: Headers,
     egress: Egress,
@@ -109,22 +65,20 @@ async def serve_socket(
     cutoff: Cutoff,
 ) -> None:
     """Without `govern`, frames pass unread."""
-    async with await _connect(url, headers, egress, socket.scope["subprotocols"]) as connection:
+    socket = ApplicationSocket(application)
+    async with await _connect(url, headers, egress) as connection:
         assert connection.response
-        await socket.accept(connection.subprotocol, _passed(_headers_of(connection.response)))
+        chosen = [(SUBPROTOCOLS, connection.subprotocol.encode())] if connection.subprotocol else []
+        await socket.accept([*_passed(_headers_of(connection.response)), *chosen])
         try:
-            if govern:
-                await govern(_Application(socket), _Upstream(connection))
-            else:
-                await _tunnel(socket, connection, stopping)
+            await (govern(socket, _Upstream(connection)) if govern else _tunnel(socket, connection, stopping))
         finally:
             code, reason = connection.close_code, connection.close_reason
             if cutoff.error:
                 code, reason = CloseCode.POLICY_VIOLATION, cutoff.error.code
             elif code is None or code in _NO_CODE:
                 code = CloseCode.SERVICE_RESTART if stopping.done() else CloseCode.INTERNAL_ERROR
-            with suppress(WebSocketDisconnect, RuntimeError):
-                await socket.close(code, reason)
+            await socket.close(code, reason or "")
 
 
 def _headers_of(response: Response) -> Headers:
@@ -135,7 +89,8 @@ def _passed(headers: Headers) -> list[tuple[bytes, bytes]]:
     return [header for header in end_to_end(headers, ABOUT_THE_BYTES) if not header[0].startswith(b"sec-websocket-")]
 
 
-async def _connect(url: str, headers: Headers, egress: Egress, subprotocols: list[Subprotocol]) -> ClientConnection:
+async def _connect(url: str, headers: Headers, egress: Egress) -> ClientConnection:
+    subprotocols = [Subprotocol(name) for name in value_of(headers, SUBPROTOCOLS).replace(",", " ").split()]
     url = "ws" + url[len("http") :]
     tls: dict[str, Any] = {"ssl": egress.tls} if url.lower().startswith("wss:") else {}
     if egress.proxy and egress.proxy.lower().startswith("https:"):
@@ -163,14 +118,14 @@ async def _connect(url: str, headers: Headers, egress: Egress, subprotocols: lis
         raise unreached(error) from None
 
 
-async def _tunnel(socket: WebSocket, connection: ClientConnection, stopping: asyncio.Future[None]) -> None:
+async def _tunnel(socket: ApplicationSocket, connection: ClientConnection, stopping: asyncio.Future[None]) -> None:
     async def outward() -> None:
-        while (message := await socket.receive())["type"] != "websocket.disconnect":
-            await connection.send(message["bytes"] if message.get("text") is None else message["text"])
+        while (message := await socket.receive()) is not None:
+            await connection.send(message, text=socket.was_text)
 
     async def inward() -> None:
-        async for frame in connection:
-            await socket.send({"type": "websocket.send", "text" if isinstance(frame, str) else "bytes": frame})
+        async for message in connection:
+            await (socket.send(message.encode()) if isinstance(message, str) else socket.send_binary(message))
 
     directions = [asyncio.create_task(outward()), asyncio.create_task(inward())]
     try:

@@ -1,15 +1,16 @@
 """The HTTP client for one vendor, which talks to nothing but its configured upstream."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+import asyncio
+from base64 import b64encode
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from typing import Self, cast
-from urllib.parse import parse_qsl, urlencode
+from functools import cached_property
+from typing import Protocol, Self
+from urllib.parse import parse_qsl, unquote_to_bytes, urlencode
 
 import aiohttp
-import httpx
-from httpx_aiohttp import AiohttpTransport
+from yarl import URL
 
 from gateway.exchange import capacity
 from gateway.exchange.faults import NeverSent, timed_out
@@ -19,18 +20,51 @@ from gateway.guard.conversation.mcp_approvals import Claims
 from gateway.model.errors import UpstreamFault
 from gateway.proxy.codings import MAX_BODY
 from gateway.proxy.egress import Egress, unreached
-from gateway.proxy.headers import ABOUT_THE_BYTES, end_to_end, value_of
+from gateway.proxy.headers import ABOUT_THE_BYTES, declared_length, end_to_end, value_of
 from gateway.telemetry import stopwatch
 
 _CONNECT_TIMEOUT = 10.0
+_KEEP_ALIVE = 4
+_READ_AHEAD = 32 * 2**10
+"""A reply is read and inflated about this much at a time."""
 _DECODED = ("", "identity", "gzip", "deflate")
 _NOT_SENT = ABOUT_THE_BYTES | {b"accept-encoding"}
 _NOT_SENT_ELSEWHERE = _NOT_SENT | {b"content-type", b"idempotency-key"}
 _ACCEPTED = (b"accept-encoding", b"gzip, deflate")
 _UNCONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
-"""httpx's `ConnectError` will not do: the transport raises it too when upstream hangs up on a request that it has."""
 
-_parsed = lru_cache(16)(httpx.URL)
+Body = bytes | AsyncIterator[bytes]
+
+
+@dataclass(slots=True)
+class RawAnswer:
+    """Upstream's reply, with all its headers."""
+
+    status: int
+    headers: Headers
+    read_some: Callable[[], Awaitable[bytes]]
+    """This returns nothing at the end."""
+    close: Callable[[], object] = lambda: None
+
+    async def chunks(self) -> AsyncIterator[bytes]:
+        untimed = stopwatch.untimed()
+        while True:
+            try:
+                with untimed:
+                    chunk = await self.read_some()
+            except aiohttp.ClientError as error:
+                raise _fault(error) from None
+            if not chunk:
+                return
+            yield chunk
+            if len(chunk) >= _READ_AHEAD:
+                await asyncio.sleep(0)  # More may be at hand for a long time, as when a small reply inflates.
+
+
+class Transport(Protocol):
+    """It carries one request. `doctor` records what passes, and `policy test` puts the simulator here."""
+
+    async def __call__(self, method: str, url: str, headers: Headers, body: Body, *, inflate: bool) -> RawAnswer: ...
 
 
 class UpstreamClient:
@@ -39,30 +73,74 @@ class UpstreamClient:
         self.timeout = timeout
         self.egress = egress
         self.url = url
-        self._timeout = httpx.Timeout(timeout, connect=_CONNECT_TIMEOUT).as_dict()
-        # A transport with no client on top keeps no cookies and follows no redirects.
-        self.transport: httpx.AsyncBaseTransport = AiohttpTransport(
-            limits=httpx.Limits(max_connections=None, keepalive_expiry=4),
-            verify=self.egress.tls,
-            proxy=httpx.Proxy(self.egress.proxy) if self.egress.proxy else None,
-            trust_env=False,
+        self.transport: Transport = self._request
+        self._proxy = URL(egress.proxy).with_user(None) if egress.proxy else None
+        self._login = _login_to(URL(egress.proxy)) if egress.proxy else {}
+
+    @cached_property
+    def _session(self) -> aiohttp.ClientSession:
+        return aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE),
+            cookie_jar=aiohttp.DummyCookieJar(),
+            skip_auto_headers=("User-Agent", "Accept", "Accept-Encoding", "Content-Type"),
+            timeout=aiohttp.ClientTimeout(connect=_CONNECT_TIMEOUT, sock_read=self.timeout),
+            read_bufsize=_READ_AHEAD,
         )
 
-    @asynccontextmanager
-    async def open(
-        self, method: str, target: str, headers: Headers, body: bytes | AsyncIterator[bytes]
-    ) -> AsyncIterator[httpx.Response]:
-        url = _parsed(self.url(target))
-        request = httpx.Request(method, url, headers=headers, content=body, extensions={"timeout": self._timeout})
-        with faults(), stopwatch.untimed():
-            response = await self.transport.handle_async_request(request)
+    async def open(self, method: str, target: str, headers: Headers, body: Body, *, inflate: bool) -> RawAnswer:
+        """The caller closes the answer."""
         try:
-            yield response
-        finally:
-            await response.aclose()
+            with stopwatch.untimed():
+                return await self.transport(method, self.url(target), headers, body, inflate=inflate)
+        except aiohttp.ClientError as error:
+            raise _fault(error) from None
 
     async def close(self) -> None:
-        await self.transport.aclose()
+        await self._session.close()
+
+    async def _request(self, method: str, url: str, headers: Headers, body: Body, *, inflate: bool) -> RawAnswer:
+        where, sent = URL(url, encoded=True), [(name.decode(), _text_of(value)) for name, value in headers]
+        if self._login and where.scheme == "http":
+            sent += self._login.items()  # Without a tunnel, the proxy reads the request itself.
+        response = await self._session.request(
+            method,
+            where,
+            headers=sent,
+            data=body or None,
+            allow_redirects=False,
+            auto_decompress=inflate,
+            ssl=self.egress.tls,
+            proxy=self._proxy,
+            proxy_headers=self._login,
+        )
+        return RawAnswer(response.status, response.raw_headers, response.content.readany, response.release)
+
+
+def _login_to(proxy: URL) -> dict[str, str]:
+    """aiohttp would send a password as Latin-1, and the gateway's other clients send its bytes."""
+    if not (proxy.raw_user or proxy.raw_password):
+        return {}
+    login = unquote_to_bytes(f"{proxy.raw_user or ''}:{proxy.raw_password or ''}")
+    return {"Proxy-Authorization": f"Basic {b64encode(login).decode()}"}
+
+
+def _text_of(value: bytes) -> str:
+    """aiohttp sends a header's text as UTF-8."""
+    try:
+        return value.decode()
+    except UnicodeError:
+        return value.decode("latin-1")
+
+
+def _fault(error: aiohttp.ClientError) -> UpstreamFault:
+    fault = timed_out() if isinstance(error, aiohttp.ServerTimeoutError) else unreached(error)
+    if isinstance(error, _UNCONNECTED):
+        return NeverSent(fault.code, fault.message, fault.status)
+    return _not_as_asked() if isinstance(error, aiohttp.ClientResponseError) else fault
+
+
+def _not_as_asked() -> UpstreamFault:
+    return UpstreamFault("UPSTREAM_INVALID", "Upstream's reply is not HTTP, or is in a coding that was not asked for.")
 
 
 @dataclass
@@ -103,8 +181,11 @@ class GovernedRoute:
         if self.overrides:
             headers = [header for header in headers if header[0] not in self.overrides]
             headers += ((name, value) for name, value in self.overrides.items() if value is not None)
-        async with self.client.open(method, target_of(self.prefix + path, query), headers, body) as response:
-            yield DecodedAnswer(response)
+        answer = await self.client.open(method, target_of(self.prefix + path, query), headers, body, inflate=True)
+        try:
+            yield DecodedAnswer(answer)
+        finally:
+            answer.close()
 
 
 def target_of(path: str, query: str) -> str:
@@ -112,49 +193,26 @@ def target_of(path: str, query: str) -> str:
 
 
 class DecodedAnswer:
-    def __init__(self, response: httpx.Response) -> None:
-        headers = end_to_end(response.headers.raw)
-        if (coding := value_of(headers, b"content-encoding").strip().lower()) not in _DECODED:
-            raise UpstreamFault("UPSTREAM_INVALID", "Upstream's reply has a coding that the gateway did not ask for.")
-        self.status = response.status_code
+    def __init__(self, answer: RawAnswer) -> None:
+        headers = end_to_end(answer.headers)
+        if value_of(headers, b"content-encoding").strip().lower() not in _DECODED:
+            raise _not_as_asked()
+        self.status = answer.status
         self.headers: Headers = [header for header in headers if header[0] not in ABOUT_THE_BYTES]
-        # With nothing to decode, httpx's own iterators would cost more for each event than judging it does.
-        self._body = response.aiter_bytes() if coding else cast(httpx.AsyncByteStream, response.stream)
-
-    def chunks(self) -> AsyncIterator[bytes]:
-        return chunks_of(self._body)
+        self.chunks = answer.chunks
+        self._declared = declared_length(headers) or 0
 
     async def read(self) -> bytes:
-        parts, size = [], 0
+        claim, parts, size, weight = capacity.current.get(), [], 0, capacity.Scales()
+        _check_size(self._declared)
         async for chunk in self.chunks():
             parts.append(chunk)
             size += len(chunk)
-            if size > MAX_BODY:
-                raise UpstreamFault("UPSTREAM_INVALID", f"Upstream's reply is over {MAX_BODY // 2**20} MiB.")
-            capacity.current.get().reach(capacity.PER_BYTE * size)
-        data = b"".join(parts)
-        capacity.current.get().reach(capacity.weight(data))
-        return data
+            _check_size(size)
+            claim.reach(weight.add(chunk))
+        return b"".join(parts)
 
 
-async def chunks_of(body: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
-    """The waits for upstream are not the gateway's own time."""
-    watch = stopwatch.untimed()
-    with faults(), watch:
-        async for chunk in body:
-            watch.resume()
-            try:
-                yield chunk
-            finally:
-                watch.pause()
-
-
-@contextmanager
-def faults() -> Iterator[None]:
-    try:
-        yield
-    except (httpx.HTTPError, aiohttp.ClientError) as error:
-        fault = timed_out() if isinstance(error, httpx.TimeoutException) else unreached(error)
-        if isinstance(error.__cause__, _UNCONNECTED):
-            raise NeverSent(fault.code, fault.message, fault.status) from None
-        raise fault from None
+def _check_size(size: int) -> None:
+    if size > MAX_BODY:
+        raise UpstreamFault("UPSTREAM_INVALID", f"Upstream's reply is over {MAX_BODY // 2**20} MiB.")

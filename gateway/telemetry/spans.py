@@ -71,7 +71,7 @@ class Traced:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         # A path, `tracestate` and `baggage` are the client's own text, so none of them is taken.
         parent = {"traceparent": Headers(raw=scope["headers"]).get("traceparent", "")}
-        method = scope.get("method", "GET")
+        method = "GET" if scope["method"] == "WS" else scope["method"]
         is_known = method in HTTPMethod.__members__
         span = self._tracer.start_span(
             method if is_known else "HTTP",

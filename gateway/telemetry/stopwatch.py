@@ -32,7 +32,6 @@ current: ContextVar[Stopwatch | None] = ContextVar("stopwatch", default=None)
 
 
 def start(*, timed: bool) -> None:
-    # A connection's next request can inherit the context of its last, so this is set either way.
     current.set(Stopwatch() if timed else None)
 
 

@@ -138,6 +138,12 @@ class Splice(ABC):
 
 class RequestBody(ABC):
     request: Request
+    _body: Object
+
+    @property
+    def body(self) -> Object:
+        """Until it is admitted, this is the JSON that the application sent."""
+        return self._body
 
     @abstractmethod
     def admitted(self, admission: Admission) -> bytes:

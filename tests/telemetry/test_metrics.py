@@ -129,12 +129,10 @@ def test_neither_is_upstream_s(clock):
         assert asyncio.run(fetch(upstream.url)) == 1
 
 
-def test_nor_a_slow_client_s_but_watching_for_it_to_leave_stops_no_clock(clock):
+def test_nor_a_slow_client_s(clock):
     messages = [{"type": "http.request", "more_body": more} for more in (True, False)]
 
     async def slow_receive():
-        if not messages:
-            await asyncio.Event().wait()
         clock(100)
         return messages.pop(0)
 
@@ -147,10 +145,8 @@ def test_nor_a_slow_client_s_but_watching_for_it_to_leave_stops_no_clock(clock):
         application = AsgiApplication({"type": "http", "headers": []}, slow_receive, slow_send, "req_1", DIALECT)
         clock(1)
         await application.read()
-        await asyncio.sleep(0)
         clock(2)
         await application.write(b"{}")
-        application.close()
         return stopwatch.current.get().seconds
 
     assert asyncio.run(serve()) == 3

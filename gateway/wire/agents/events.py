@@ -31,9 +31,9 @@ _KEYS = frozenset({"type", "call_id", "turn_id", "request_id", "output", "error"
 
 class Submission:
     def __init__(self, data: bytes) -> None:
-        self._data, self._body = data, read_object(data)
-        check_spelling(self._body, frozenset({"events"}))
-        self._events = objects(self._body, "events")
+        self._data, self.body = data, read_object(data)
+        check_spelling(self.body, frozenset({"events"}))
+        self._events = objects(self.body, "events")
         for event in self._events:
             check_spelling(event, _KEYS)
         types = [required(event, "type", str) for event in self._events]
@@ -55,7 +55,7 @@ class Submission:
                 continue
             texts = {key: _result(event["call_id"], event[key]) for key in ("output", "error") if event.get(key)}
             events[index] = event | {key: content_of(text, change) for key, text in texts.items()}
-        return jsontext.dumps({**self._body, "events": events})
+        return jsontext.dumps({**self.body, "events": events})
 
 
 def first_messages(body: Object) -> list[UserMessage]:

@@ -2,8 +2,9 @@
 
 import asyncio
 import sys
-from collections.abc import AsyncIterator, Iterator, Sequence, Set
-from contextlib import asynccontextmanager, closing
+from collections.abc import Iterator, Sequence, Set
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from secrets import token_hex
 from tempfile import TemporaryDirectory
@@ -30,7 +31,7 @@ from gateway.proxy.clients import Clients
 from gateway.proxy.destinations import Destination
 from gateway.proxy.listener import Listener
 from gateway.proxy.routes import TABLES, Routes
-from gateway.proxy.upstream import UpstreamClient
+from gateway.proxy.upstream import Body, RawAnswer, UpstreamClient
 from gateway.simulator import Simulator
 from gateway.state.records import Hold, NamedConversation, Run
 from gateway.state.store import Store
@@ -201,9 +202,7 @@ class _Simulated(UpstreamClient):
     def __init__(self, app: ASGIApp) -> None:
         self._transport = httpx.ASGITransport(app)
 
-    @asynccontextmanager
-    async def open(
-        self, method: str, target: str, headers: Headers, body: bytes | AsyncIterator[bytes]
-    ) -> AsyncIterator[httpx.Response]:
+    async def open(self, method: str, target: str, headers: Headers, body: Body, *, inflate: bool) -> RawAnswer:
         request = httpx.Request(method, _BASE_URL + target, headers=headers, content=body)
-        yield await self._transport.handle_async_request(request)
+        response = await self._transport.handle_async_request(request)
+        return RawAnswer(response.status_code, response.headers.raw, partial(anext, response.aiter_bytes(), b""))

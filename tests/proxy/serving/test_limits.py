@@ -8,7 +8,8 @@ import socket
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, suppress
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -65,22 +66,17 @@ def occupy(gateway, canned, *bodies):
     """Requests that stay in flight until the result is called."""
     gate = threading.Event()
     canned.play(*(Reply([gate, json.dumps(response()).encode()]) for _ in bodies))
-    asked = [in_background(lambda body=body: gateway.post(body)) for body in bodies]
+    keys = ["test-key", *(f"key-{number}" for number in range(1, len(bodies)))]
+    asked = [in_background(partial(gateway.post, body, api_key=key)) for body, key in zip(bodies, keys, strict=True)]
     eventually(lambda: len(canned.requests) == len(bodies))
     return lambda: gate.set() or [each.result(30).status_code for each in asked]
 
 
 def test_past_max_connections_it_says_to_retry_and_stays_healthy(small, canned):
     finish = occupy(small, canned, *[asking(1)] * 3)
-    assert_told_to_retry(small.post(asking(1)), "TOO_MANY_CONNECTIONS")
+    assert_told_to_retry(small.post(asking(1), api_key="a-fourth"), "TOO_MANY_CONNECTIONS")
     assert httpx.get(f"{small.admin}/readyz", verify=False, timeout=60).status_code == 200
     assert finish() == [200] * 3
-
-
-def test_idle_connections_have_a_limit_too(small):
-    with ExitStack() as stack:
-        *_, last = [stack.enter_context(dial(small.url)) for _ in range(80)]
-        assert b"TOO_MANY_CONNECTIONS" in last.recv(1000)
 
 
 @pytest.mark.parametrize("how", ["plain", "chunked", "gzip", "many values"])

@@ -1,0 +1,34 @@
+"""Work that is too long for the event loop. `asyncio.to_thread` anywhere in the gateway ends up here."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import ParamSpec, TypeVar
+
+from gateway.exchange import capacity
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_LARGE = 2**18
+
+
+async def by_size(size: int, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Work on few bytes costs less than handing it to a thread."""
+    return work(*args, **kwargs) if size < _LARGE else await asyncio.to_thread(work, *args, **kwargs)
+
+
+class FairThreads(ThreadPoolExecutor):
+    """A request's work waits for a thread of its client's share. The gateway's own work waits for none of theirs."""
+
+    def submit(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
+        begin = partial(super().submit, work, *args, **kwargs)
+        if (claim := capacity.current.get(None)) is None:
+            return begin()
+        return asyncio.run_coroutine_threadsafe(_in_turn(claim.capacity, begin), asyncio.get_running_loop())
+
+
+async def _in_turn(share: capacity.Capacity, begin: Callable[[], Future[T]]) -> T:
+    async with share.threads:
+        return await (_in_turn(share.within, begin) if share.within else asyncio.wrap_future(begin()))
