@@ -11,7 +11,7 @@ from gateway.audit.keys import Keys
 from gateway.audit_settings import ArgumentPrivacy
 from gateway.facts import jsontext
 from gateway.facts.cards import is_card
-from gateway.facts.secrets import find_credentials, marker, redact
+from gateway.facts.secrets import marker, redact
 from gateway.facts.secrets.commands import named_arguments
 from gateway.facts.secrets.names import Name, name_of, name_within
 from gateway.facts.secrets.spans import APPROVER, LOG, MESSAGE, RESULT
@@ -89,12 +89,6 @@ def fold_arguments(arguments: Json) -> Folded:
     """A call's arguments as JSON for an approver, who must see all that would run: nothing is masked or cut."""
     shown, whole = (jsontext.dumps(value).decode() for value in (_Scrubber(APPROVER).scrub(arguments), arguments))
     return Folded(shown, "" if shown == whole else whole)
-
-
-def fold_source(source: str) -> Folded:
-    """A program with a credential in it is denied, so no approver will ever ask for its source as it is."""
-    shown = redact(source, APPROVER)
-    return Folded(shown, "" if shown == source or find_credentials(source) else source)
 
 
 def without_any_credential(text: str) -> str:

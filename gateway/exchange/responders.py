@@ -12,10 +12,11 @@ from typing import Self
 from gateway.exchange import capacity
 from gateway.exchange.faults import is_failure, own_request_failed, unreadable_reply
 from gateway.exchange.ports import Answer, Application, Headers
+from gateway.facts.arguments import MOST_CALLS
 from gateway.facts.jsontext import Unreadable
 from gateway.facts.offloading import run_by_size
 from gateway.model.errors import GatewayError, Refused, UpstreamFault
-from gateway.model.items import Response
+from gateway.model.items import Call, Observed, Program, Response
 from gateway.model.rulings import Ruling
 from gateway.wire import sse
 from gateway.wire.dialect import Merger, ResponseBody, Splice
@@ -58,9 +59,12 @@ class Responder(ABC):
             return None
         self._status, self._headers = answer.status, answer.headers
         try:
-            return await self._read(answer)
+            response = await self._read(answer)
+            if response and self._enforcing:
+                _check_count(response.response)
         except Unreadable as error:
             raise unreadable_reply(error) from None
+        return response
 
     async def _pass_error(self, answer: Answer, body: bytes) -> None:
         await self._application.respond(answer.status, answer.headers, body)
@@ -277,6 +281,11 @@ class ObservedStreamResponder(StreamResponder):
         with suppress(Unreadable):
             return await self._response() if readable and self._stream.ended else None
         return None
+
+
+def _check_count(response: Response) -> None:
+    if sum(isinstance(item, (Call, Observed, Program)) for item in response.output) > MOST_CALLS:
+        raise Unreadable(f"it has over {MOST_CALLS:,} calls and programs")
 
 
 def stream_responder(

@@ -7,6 +7,8 @@ from gateway.facts import jsontext
 from gateway.facts.jsontext import Unreadable
 from gateway.model.items import Json
 
+MOST_CALLS = 20_000
+"""Of one response, with its programs. They are settled in one transaction, which their client's others wait for."""
 MAX_BYTES = 10 * 2**20
 MAX_DEPTH = 64
 MAX_DIGITS = 100

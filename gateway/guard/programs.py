@@ -9,18 +9,19 @@ One that the client runs is completed once its result comes back, and stopped if
 A retry or a fork can run an ended program again. It keeps its counters, and only a stop changes its status.
 """
 
-import asyncio
 from collections.abc import Iterable, Sequence
-from functools import partial
 from hashlib import sha256
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from gateway.audit import figures
 from gateway.audit.events import CallDecided, ProgramEnded, ProgramStarted
-from gateway.audit.sanitise import clean, fold_source, sanitise_hints
+from gateway.audit.sanitise import clean, sanitise_hints
 from gateway.facts import languages
-from gateway.facts.secrets import find_credentials
+from gateway.facts.offloading import run_by_size
+from gateway.facts.secrets import find_credentials, redact
+from gateway.facts.secrets.spans import APPROVER
 from gateway.guard.audit_context import AuditContext, code_of, message_of, verdict_of
 from gateway.guard.budgets.ledger import ZERO, spent
 from gateway.guard.request_state import RequestState
@@ -32,8 +33,18 @@ from gateway.state.transaction import Transaction
 
 _LONGEST_SEQUENCE = 100
 _LONGEST_SOURCE = 64 * 1024
-_PARSED_AT_ONCE = 4 * 1024
+_LEAST_SIZE = 100
+_PARSE_COST = 4
+"""A byte takes this many times longer to parse than to search."""
 _TRAITS = ("parsed", "computed_access", "calls_in_loops", "unbounded_loops", "dynamic_code")
+
+
+class Started(NamedTuple):
+    """A new program, with its source as the console and the log may show it."""
+
+    program: ProgramRecord
+    kept: Source | None
+    logged: str | None
 
 
 def sight(id: str, program: Program, state: RequestState, now: float) -> ProgramRecord:
@@ -47,15 +58,28 @@ def sight(id: str, program: Program, state: RequestState, now: float) -> Program
         run_id=state.run.id,
         sha256=sha256(source).hexdigest(),
         size=len(source),
-        credentials=find_credentials(program.source),
         started_at=now,
     )
 
 
-async def read(program: ProgramRecord, source: str, state: RequestState) -> None:
-    language = "javascript" if program.by_client else state.audit.vendor.language
-    outline = partial(languages.outline, source, language, list(state.toolbox.declared))
-    program.outline = outline() if len(source) <= _PARSED_AT_ONCE else await asyncio.to_thread(outline)
+async def read(state: RequestState, sighted: Sequence[tuple[ProgramRecord, str]]) -> list[Started]:
+    """Gives each new program the facts of its source."""
+    size = sum(_LEAST_SIZE + len(source) for _, source in sighted) * (_PARSE_COST if state.reads_source else 1)
+    return await run_by_size(size, lambda: [_read(state, program, source) for program, source in sighted])
+
+
+def _read(state: RequestState, program: ProgramRecord, source: str) -> Started:
+    program.credentials = find_credentials(source)
+    if state.reads_source:
+        language = "javascript" if program.by_client else state.audit.vendor.language
+        program.outline = languages.outline(source, language, state.toolbox.declared)
+    kept = None
+    if state.audit.timeline:
+        shown = redact(source, APPROVER)
+        # A program with a credential in it is denied, so no approver will ever ask for its source as it is.
+        unfolded = "" if shown == source or program.credentials else source
+        kept = Source(id=Source.id_for(program.id), text=shown, unfolded=unfolded)
+    return Started(program, kept, clean(source, _LONGEST_SOURCE) if state.log_source else None)
 
 
 def note_findings(program: ProgramRecord, findings: Sequence[Finding]) -> None:
@@ -75,14 +99,13 @@ def facts(program: ProgramRecord) -> ProgramFacts:
     )
 
 
-def start(tx: Transaction, state: RequestState, program: ProgramRecord, source: str) -> None:
-    audit, log_source = state.audit, state.log_source
+def start(tx: Transaction, state: RequestState, started: Started) -> None:
+    audit, program = state.audit, started.program
     program.verdicts.add(verdict_of(program.objection))
-    program.keeps_source = log_source
+    program.keeps_source = state.log_source
     tags.add(tx, program, program.asker)
-    if audit.timeline:
-        folded = fold_source(source)
-        tx.add(Source(id=Source.id_for(program.id), text=folded.shown, unfolded=folded.whole))
+    if started.kept:
+        tx.add(started.kept)
     program.objection = program.objection and audit.explained(program.objection)
     shown, hints = program.objection or program.noted, program.outline
     event = ProgramStarted(
@@ -98,7 +121,7 @@ def start(tx: Transaction, state: RequestState, program: ProgramRecord, source: 
         source_bytes=program.size,
         adopted=program.had_denial,
         by_client=program.by_client,
-        source=clean(source, _LONGEST_SOURCE) if log_source else None,
+        source=started.logged,
     )
     others = [replace(shown, rule=rule, message="", cause=None) for rule in event.rules[1:]] if shown else []
     audit.add(tx, event, program, [shown, *others] if shown else ())

@@ -1,12 +1,15 @@
 """Turns findings into verdicts. It reads nothing and changes nothing, so serving and the workbench decide alike."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from decimal import Decimal
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from msgspec.structs import replace
 
 from gateway.model.verdicts import Counters, Finding, Scope, strictest
+
+Paced = Callable[[Iterable[Any]], Iterator[Any]]
+"""Yields what it is given, and may let other requests go on in between."""
 
 
 class Charge(NamedTuple):
@@ -63,14 +66,18 @@ class Settled(NamedTuple):
 
 
 def settle(
-    asks: Sequence[Ask], used: Mapping[str, Counters], stop: Finding | None = None, holds: HoldRoom | None = None
+    asks: Sequence[Ask],
+    used: Mapping[str, Counters],
+    stop: Finding | None = None,
+    holds: HoldRoom | None = None,
+    paced: Paced = iter,
 ) -> Settled:
     """Decides a batch in order: of 100 calls under a limit of 50, the first 50 pass. `used` goes by account."""
     totals = _Totals(used)
     outcomes = [Outcome(_decisive(ask, ask.findings)) for ask in asks]
     stop = stop or _first_stop(outcomes)
     held = 0
-    for group in groups(asks):
+    for group in paced(groups(asks)):
         if stop:
             break
         for index in () if any(_refuses(outcomes[index].finding) for index in group) else group:

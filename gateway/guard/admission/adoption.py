@@ -48,6 +48,7 @@ class Adoption:
         """These are judged and recorded in their order, and may be a slice at a time."""
         self._state = state
         self._programs: list[tuple[ProgramRecord, str]] = []
+        self._started: list[programs.Started] = []
         self._recounted: Counter[_Amounts] = Counter()
         conversation, history = state.conversation, state.conversation.history
         known = conversation.seen
@@ -85,8 +86,7 @@ class Adoption:
                 owner.calls.append(pending)
             elif (owner := next(owners)) and pending.carries:
                 owner.seen.inner = pending.carries.tools
-        for program, source in self._programs if state.reads_source else ():
-            await programs.read(program, source, state)
+        self._started = await programs.read(state, self._programs)
         new = [programs.facts(program) for program, _ in self._programs]
         facts = {call_id: programs.facts(program) for call_id, program in state.programs.items()}
         cases = [pending.case(state.toolbox, facts.get(pending.call.program_id or "")) for pending in calls]
@@ -117,14 +117,14 @@ class Adoption:
         state = self._state
         for item in self._approved:
             mcp_approvals.use(tx, state.principal, item.approval_id or "", item.call)
-        for program, source in self._programs:
-            if state.programs[program.call_id] is program:
+        for started in self._started:
+            if state.programs[(program := started.program).call_id] is program:
                 ledger.charge(program, {"programs": ONE})
-                programs.start(tx, state, program, source)
+                programs.start(tx, state, started)
         for amounts, times in self._recounted.items():
             for counter, amount in amounts:
                 add(ledger.run, {counter: amount * times})
-        self._approved, self._programs, self._recounted = [], [], Counter()
+        self._approved, self._programs, self._started, self._recounted = [], [], [], Counter()
 
     def _charge(self, ledger: Ledger, pending: Pending, seen: SeenItem) -> None:
         owner = self._state.programs.get(pending.call.program_id or "")

@@ -1,5 +1,6 @@
 """One session of the Agents API under guard. A turn is a run, and each call gets one verdict, at first sight."""
 
+import asyncio
 import copy
 import dataclasses
 from collections.abc import Callable, Collection, Sequence
@@ -117,7 +118,7 @@ class AgentGuard:
             if seen and seen.digest != call_digest(call):
                 call = replace(call, flaw=_ALTERED)
             state = await self._enter_for_call(sighting)
-            batch = Batch(state, _response(state, sighting.turn_id, call), 0)
+            batch = await Batch.of(state, _response(state, sighting.turn_id, call))
             await batch.judge()
             step, _ = await type(self.enforcer)(state).rule(AgentCallJudging(state, batch, self._id, sighting, seen))
             if isinstance(step, Wait):
@@ -149,7 +150,7 @@ class AgentGuard:
         counted, approval_id = await self._run(look)
         while not counted:
             state = await self._enter_for_call(sighting)
-            batch = Batch(state, _response(state, turn_id, Observed(call=call, approval_id=approval_id)), 0)
+            batch = await Batch.of(state, _response(state, turn_id, Observed(call=call, approval_id=approval_id)))
             await batch.hosted.judge()
 
             def settle(
@@ -351,6 +352,7 @@ class AgentGuard:
         return state
 
     async def _run(self, work: Callable[[Turns], T]) -> T:
+        await asyncio.sleep(0)  # A pause of many calls is many short transactions, none of which would give way.
         return await self._state.store.run(lambda tx: work(Turns(tx, self._id)))
 
 

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from gateway.guard import identity
 from gateway.guard.budgets import excess, tallies
 from gateway.guard.budgets.windows import open_window
-from gateway.guard.settle import Ask, Charge, HoldRoom, Outcome, Settled, settle
+from gateway.guard.settle import Ask, Charge, HoldRoom, Outcome, Paced, Settled, settle
 from gateway.model.askers import Asker
 from gateway.model.meters import OF_REQUESTS, Meter, Share
 from gateway.model.verdicts import CallDecision, Counters, Finding, Limits, Scope, Verdict, strictest
@@ -90,12 +90,14 @@ class Ledger:
         counts = is_new or not account.used.get("denied_rounds")
         return Charge(scope, account.id, "denied_rounds", ONE if counts else ZERO, Decimal(limit))
 
-    def settle(self, asks: Sequence[Ask], stop: Finding | None = None, holds: HoldRoom | None = None) -> Settled:
+    def settle(
+        self, asks: Sequence[Ask], stop: Finding | None = None, holds: HoldRoom | None = None, paced: Paced = iter
+    ) -> Settled:
         """Charges nothing. The caller applies what was charged."""
-        settled = settle(asks, self._used, stop, holds)
-        return (
-            settled._replace(outcomes=list(self._with_room(asks, settled.outcomes))) if self.limits.meters else settled
-        )
+        settled = settle(asks, self._used, stop, holds, paced)
+        if self.limits.meters:
+            return settled._replace(outcomes=list(paced(self._with_room(asks, settled.outcomes))))
+        return settled
 
     def apply(self, charges: Iterable[Charge], *, refundable: bool = False) -> None:
         for scope, account, counter, amount, _, _ in charges:

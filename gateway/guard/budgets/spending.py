@@ -105,11 +105,12 @@ def revise(tx: Transaction, state: RequestState, response: Response) -> None:
 def book_response(tx: Transaction, state: RequestState, ledger: Ledger, batch: Batch) -> Finding | None:
     """Returns the reason to stop, if the programs themselves give one."""
     stops = []
-    for program, source in batch.started:
+    for started in batch.started:
+        program = started.program
         # A denial would not do here: a model can always start another program.
         if not program.by_client or state.policy.counts_client_programs:
             program.objection = ledger.reserve(ledger.charges(program, {"programs": ONE}, "stop")) or program.objection
-        programs.start(tx, state, program, source)
+        programs.start(tx, state, started)
         if program.objection and program.objection.verdict == "stop":
             stops.append(program.objection)
             programs.stop(tx, state.audit, [program], program.objection)

@@ -1,6 +1,7 @@
 """The programs and calls of one upstream response, with what policy says of each."""
 
 import time
+from collections.abc import Sequence
 from typing import Self
 
 from msgspec.structs import replace
@@ -31,12 +32,11 @@ class Batch:
         size = sum(map(_size, response.output))
         return await run_by_size(size, lambda: cls(state, response, duration, size))
 
-    def __init__(self, state: RequestState, response: Response, duration: float, size: int = 0) -> None:
+    def __init__(self, state: RequestState, response: Response, duration: float, size: int) -> None:
         self._size = size
         self.response = response
         self.duration = duration
-        self.started: list[tuple[ProgramRecord, str]] = []
-        """The new programs, each with its source."""
+        self.started: list[programs.Started] = []
         self.outputs: list[ProgramOutput] = []
         self.calls: list[Pending] = []
         self.hosted = Hosted(state, response.id, size)
@@ -64,20 +64,20 @@ class Batch:
 
     async def judge(self) -> None:
         await self._state.renew_policy()
-        await self._sight_programs()
+        await self._sight([item for item in self.response.output if isinstance(item, Program)])
         await self._find_strays()
         await self._sight_client_programs()
         if listed := [tool for tool in self.response.late_tools if tool.kind == "mcp_tool"]:
             self.review = await ToolReview.of(self._state, listed)
         await self.hosted.judge()
-        judged = await self.judge_calls([program for program, _ in self.started])
+        judged = await self.judge_calls([one.program for one in self.started])
         unproved = {
             pending.call.call_id: [found]
             for pending in self.calls
             for found in pending.decision.findings
             if found.rule == UNPROVED and found.verdict == "deny"
         }
-        for (program, _), findings in zip(self.started, judged, strict=True):
+        for (program, *_), findings in zip(self.started, judged, strict=True):
             programs.note_findings(program, [*findings, *unproved.get(program.call_id, ())])
 
     async def judge_calls(self, new: list[ProgramRecord]) -> tuple[tuple[Finding, ...], ...]:
@@ -118,32 +118,30 @@ class Batch:
                 return replace(call, caller="direct")
         return call
 
-    async def _sight_programs(self) -> None:
-        for item in self.response.output:
-            if isinstance(item, Program):
-                await self._sight(item)
-
     async def _sight_client_programs(self) -> None:
         state = self._state
         self.calls = await carried.with_inner_calls(state, self.calls, len(self.response.output))
-        state.carried = {}
+        # Of two calls with one id, the first has the source.
+        sources: dict[str, str] = {}
         for pending in self.calls:
-            if program := pending.carries:
-                if (call_id := pending.call.call_id) not in state.carried:
-                    await self._sight(Program(call_id=call_id, source=program.source), by_client=True)
-                state.carried[call_id] = state.programs[call_id].id, program.tools
+            if pending.carries:
+                sources.setdefault(pending.call.call_id, pending.carries.source)
+        await self._sight([Program(call_id=id, source=source) for id, source in sources.items()], by_client=True)
+        carriers = ((pending.call.call_id, pending.carries) for pending in self.calls if pending.carries)
+        state.carried = {call_id: (state.programs[call_id].id, program.tools) for call_id, program in carriers}
 
-    async def _sight(self, item: Program, *, by_client: bool = False) -> None:
-        state = self._state
-        program = programs.sight(new_id("program"), item, state, time.time())
-        program.by_client = by_client
-        paused = state.programs.get(item.call_id)
-        # A paused program that upstream shows again keeps its budget.
-        if paused is None or paused.sha256 != program.sha256:
-            if state.reads_source:
-                await programs.read(program, item.source, state)
-            state.programs[item.call_id] = program
-            self.started.append((program, item.source))
+    async def _sight(self, items: Sequence[Program], *, by_client: bool = False) -> None:
+        state, new = self._state, []
+        for item in items:
+            program = programs.sight(new_id("program"), item, state, time.time())
+            program.by_client = by_client
+            paused = state.programs.get(item.call_id)
+            # A paused program that upstream shows again keeps its budget.
+            if paused is None or paused.sha256 != program.sha256:
+                state.programs[item.call_id] = program
+                new.append((program, item.source))
+        if new:
+            self.started += await programs.read(state, new)
 
     async def _find_strays(self) -> None:
         state = self._state

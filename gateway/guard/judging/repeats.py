@@ -14,7 +14,7 @@ class Repeat:
         """The round's number and the history's length keep a server that repeats its ids from looping for free."""
         request, response = state.request, batch.response
         calls = [(p.call.call_id, p.call.tool, p.call.program_id, p.call.arguments) for p in batch.calls]
-        sources = [program.sha256 for program, _ in batch.started]
+        sources = [one.program.sha256 for one in batch.started]
         identity = [response.id, request.previous_id, len(request.history), state.round, calls, sources]
         identity += [state.asker.tenant] if state.asker.tenant else []
         self._id = "round_" + key_for(state.principal, "round", jsontext.canonical(identity).decode())
@@ -31,7 +31,7 @@ class Repeat:
         run, programs = tx.get(Run, earlier.run_id), tx.find(ProgramRecord, "id", earlier.programs)
         if (
             run is None
-            or any(program.objection for program, _ in self._batch.started)
+            or any(one.program.objection for one in self._batch.started)
             or any(program.status == "stopped" for program in programs)
             or any(strictest(pending.decision.findings) and finding is None for pending, finding in pairs)
         ):

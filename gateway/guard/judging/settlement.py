@@ -66,10 +66,10 @@ class Settlement:
         self._over: dict[int, list[Finding]] = {}
         self._deciding: dict[str, list[Pending]] = defaultdict(list)
         """The calls that were read from a program and have a finding of their own, by the id of its call."""
-        asks = [self._ask(pending) for pending in batch.calls]
-        outcomes, stop, self._denied_rounds = ledger.settle(asks, terms.stop, self._room(asks, holding))
+        asks = [self._ask(pending) for pending in tx.paced(batch.calls)]
+        outcomes, stop, self._denied_rounds = ledger.settle(asks, terms.stop, self._room(asks, holding), tx.paced)
         self.stop = stop and self._explained(stop, asks)
-        for pending, ask, outcome in zip(batch.calls, asks, outcomes, strict=True):
+        for pending, ask, outcome in tx.paced(zip(batch.calls, asks, outcomes, strict=True)):
             finding = self.stop if stop and outcome.finding == stop else outcome.finding
             pending.finding = pending.denial if pending.logged else finding
             pending.noted, pending.is_shared = outcome.noted, outcome.is_shared
