@@ -33,12 +33,12 @@ class Reply(NamedTuple):
     body: Object
     calls: list[Call]
     programs: dict[str, str]
-    """Each new program's source is here, by its id."""
+    """Each new program's source, by its id."""
     endings: list[Ending]
     text: str
     signatures: list[str]
     tokens: tuple[int, int] | None
-    """These are the input and the output, if the reply reports both."""
+    """The input and output tokens, if the reply reports both."""
 
 
 class Api(ABC):

@@ -69,7 +69,7 @@ _ASSUMPTIONS = {
 
 
 async def examine(application: Application, trials: list[Trial]) -> AsyncIterator[Finding]:
-    """Runs each trial, adds it to `trials`, and tells what it shows. Nothing more is spent once access fails."""
+    """Runs each trial, adds it to `trials`, and tells what it shows. Nothing more is spent unless access holds."""
     api = application.api
 
     def finding(name: str, outcome: Outcome) -> Finding:
@@ -100,7 +100,11 @@ async def examine(application: Application, trials: list[Trial]) -> AsyncIterato
 
 
 def _access(trial: Trial) -> Outcome:
-    return _HELD if trial.made else Outcome("failed", trial.failure or "")
+    """An upstream that is only busy says nothing about the key. OpenAI also answers 429 to a key with no credit."""
+    if trial.made:
+        return _HELD
+    answered = any(exchange.status and "insufficient_quota" not in exchange.text for exchange in trial.upstream)
+    return Outcome("unsettled" if trial.may_pass and answered else "failed", trial.failure or "")
 
 
 def _answered(trial: Trial, did_as_asked: Callable[[Trial], bool], asked: str) -> Outcome:

@@ -1,5 +1,7 @@
 """The doctor names the assumption that an upstream breaks, and blames no other."""
 
+import json
+
 import pytest
 
 from gateway.simulator import Script
@@ -23,6 +25,7 @@ FAULTS = {
     "a call does not name its program": (without("caller"), {"programs"}, {"errors"}),
     "a program cannot be given an error": (refusing("read_value", DENIAL), {"errors"}, set()),
     "usage is missing": (without("usage"), {"usage"}, set()),
+    "upstream is overloaded from the start": (refusing(status=529), set(), {"access"}),
     "upstream is overloaded": (refusing("two rounds", status=529), set(), {"replay", "signatures"}),
 }
 
@@ -59,6 +62,12 @@ def test_a_model_that_does_not_do_as_asked_settles_nothing(doctor, upstream, ven
     rewrite(upstream, "", {"say": f"I would rather not. {DENIAL}"})
     printed = doctor("--yes", "--vendor", vendor)
     assert (printed.code, printed.named("ok")) == (3, {"policy", "store", "sink", "access", "usage"})
+
+
+@pytest.mark.parametrize(("code", "status"), [("rate_limit_exceeded", "unsettled"), ("insufficient_quota", "failed")])
+def test_a_rate_limit_is_told_from_a_key_with_no_credit(doctor, upstream, code, status):
+    upstream.app.fault = lambda *_: (429, json.dumps({"error": {"code": code, "message": "Not now."}}))
+    assert doctor("--yes", "--vendor", "openai").named(status) == {"access"}
 
 
 def test_a_model_that_keeps_trying_is_stopped_and_not_taken_for_a_fault(doctor, upstream):
