@@ -16,6 +16,7 @@ from gateway.cli.key import key
 from gateway.cli.policy import policy
 from gateway.cli.serve import serve
 from gateway.cli.simulate import simulate
+from gateway.facts.visible import reveal
 from gateway.model.errors import ConfigError
 
 cli = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -39,12 +40,12 @@ def _print_version(asked: bool) -> None:
 def _options(
     _: Annotated[bool, typer.Option("--version", help="Print the version.", callback=_print_version)] = False,
 ) -> None:
-    """A policy and security proxy for programs that call your tools through the OpenAI API."""
+    """A policy and security proxy for programs that call your tools through OpenAI's or Anthropic's API."""
 
 
 def main() -> None:
     try:
         cli(prog_name="ptc-gateway")
     except ConfigError as error:
-        typer.echo(f"ptc-gateway: {error}", err=True)
+        typer.echo(f"ptc-gateway: {reveal(str(error))}", err=True)
         sys.exit(2)

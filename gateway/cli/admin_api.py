@@ -21,11 +21,11 @@ _PAGE = 1000
 
 
 class Failure(Exception):
-    """Each argument is one thing that went wrong."""
+    """A command failed. Each argument is one thing that went wrong."""
 
 
-class _AboutOneHold(Failure):
-    """Other holds may fare better."""
+class _OneRefused(Failure):
+    """A refusal of one hold or block, after which the others are still tried."""
 
 
 class AdminApi:
@@ -76,7 +76,7 @@ class AdminApi:
         for id in dict.fromkeys(ids):
             try:
                 yield ask(id)
-            except _AboutOneHold as refusal:
+            except _OneRefused as refusal:
                 problems.append(f"{id}: {refusal}")
             except Failure as failure:
                 raise Failure(*problems, *failure.args) from None
@@ -99,7 +99,7 @@ class AdminApi:
         with suppress(jsontext.Unreadable):
             match jsontext.loads(response.content):
                 case {"error": {"code": str(code), "message": str(message)}}:
-                    kind = _AboutOneHold if response.status_code in (403, 404, 409) else Failure
+                    kind = _OneRefused if response.status_code in (403, 404, 409) else Failure
                     raise kind(f"{message} ({code})")
                 case dict(answer) if response.is_success and expected in answer:
                     return answer

@@ -1,5 +1,6 @@
 """`ptc-gateway audit`: the commands that need the gateway's keys or its store."""
 
+import json
 import os
 import sys
 from pathlib import Path
@@ -156,8 +157,6 @@ def _store(state: str) -> "Path | SecretStr":
 
 
 def _json(value: object) -> str:
-    import json
-
     import msgspec
 
     return json.dumps(msgspec.to_builtins(value))

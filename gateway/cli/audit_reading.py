@@ -1,12 +1,12 @@
 """`ptc-gateway audit`: the commands that read a log."""
 
+import json
 import sys
 from collections.abc import Callable
 from datetime import UTC, datetime
-from enum import StrEnum
 from math import inf
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -17,12 +17,7 @@ if TYPE_CHECKING:
     from gateway.workbench.reading.document import Document
 
 
-class Format(StrEnum):
-    TABLE = "table"
-    JSON = "json"
-    HTML = "html"
-
-
+Format = Literal["table", "json", "html"]
 Logs = Annotated[list[Path], typer.Argument(metavar="LOG...", help="Flat or OCSF, plain or gzipped, or - for stdin.")]
 As = Annotated[Format, typer.Option("--format", help="html is one self-contained page.")]
 Principal = Annotated[str | None, typer.Option(metavar="NAME", help="Only this client's events.")]
@@ -39,7 +34,7 @@ def show(
     user: User = None,
     tenant: Tenant = None,
     conversation: Conversation = None,
-    format: As = Format.TABLE,
+    format: As = "table",
 ) -> None:
     """Print one program, run or conversation as a timeline: what it did, who approved it, and what it cost."""
     from gateway.workbench.reading.report import Whose
@@ -59,7 +54,7 @@ def report(
     tenant: Tenant = None,
     conversation: Conversation = None,
     top: Annotated[int, typer.Option(min=1, max=1000, help="Rows in a table. One more sums the rest.")] = 15,
-    format: As = Format.TABLE,
+    format: As = "table",
 ) -> None:
     """Sum a log by principal, tool, program hash and denial code, and compare programmatic with direct runs."""
     from gateway.workbench.events import EventLog
@@ -80,11 +75,9 @@ def _moment(text: str, flag: str) -> float:
 
 
 def _print(found: dict[str, Any], describe: Callable[[dict[str, Any]], "Document"], format: Format) -> None:
-    if format is Format.JSON:
-        import json
-
+    if format == "json":
         typer.echo(json.dumps(found, indent=2))
-    elif format is Format.HTML:
+    elif format == "html":
         from gateway.workbench.reading.page import page
 
         typer.echo(page(describe(found), found.get("activity")).encode())

@@ -8,9 +8,9 @@ from collections import Counter
 from collections.abc import Mapping
 from contextlib import nullcontext
 from decimal import Decimal
-from enum import StrEnum
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import TYPE_CHECKING, Annotated, Literal, TextIO, get_args
 
 import typer
 from typer import Option
@@ -23,14 +23,11 @@ if TYPE_CHECKING:
     from gateway.model.usage import Usage
     from gateway.settings import Settings
 
+VendorName = Literal["openai", "anthropic"]
+
 _COLOURS = {"ok": "green", "failed": "red", "unsettled": "yellow"}
 _WIDTH, _MARGIN = 110, 13
 _LONGEST_DETAIL = 2000
-
-
-class VendorName(StrEnum):
-    openai = "openai"
-    anthropic = "anthropic"
 
 
 def doctor(
@@ -61,7 +58,7 @@ def doctor(
     from gateway.doctor.local import LocalChecks
 
     settings, refusal = _settings(config, flags)
-    vendors = [] if skip_api else [vendor] if vendor else list(VendorName)
+    vendors = [] if skip_api else [vendor] if vendor else list(get_args(VendorName))
     found = targets_of(settings, vendors, {"openai": openai_model, "anthropic": anthropic_model})
     targets = [each for each in found if isinstance(each, Target)]
     reasons = [each for each in found if isinstance(each, str)]
@@ -108,7 +105,7 @@ def _settings(config: Path | None, flags: Mapping[str, object]) -> tuple["Settin
 
 def _opened(path: Path) -> TextIO:
     try:
-        return os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8")
+        return open(path, "w", encoding="utf-8", opener=partial(os.open, mode=0o600))
     except OSError as error:
         raise ConfigError(f"--save: cannot write {path} ({error.strerror})") from None
 

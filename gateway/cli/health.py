@@ -66,7 +66,7 @@ def _read(config: Path) -> dict[str, object]:
 
 
 def _get(url: str, timeout: float) -> tuple[int, str]:
-    """The certificate names the service, not loopback, and nothing secret is sent. So it goes unchecked."""
+    """The certificate goes unchecked, since it names the service and not loopback, and nothing secret is sent."""
     import ssl
     from contextlib import closing
     from http.client import HTTPConnection, HTTPSConnection

@@ -75,13 +75,13 @@ def decided(hold: Hold) -> str:
 
 
 def _approved_by(hold: Hold) -> str | None:
-    """The status names the last approver already."""
+    """Returns who has approved, unless that is only the approver whom the status names."""
     names = [one["approver"] for one in hold.get("approvals", ())]
     return f"by {', '.join(names)}" if names not in ([], [hold["approver"]]) else None
 
 
 def _earlier_call(event: Json) -> str:
-    """Its arguments are JSON text already. A hosted call has no verdict."""
+    """Returns an audit event as one line. Its arguments are JSON text already, and a hosted call has no verdict."""
     return f"{event.get('verdict', 'observed'):<5} {event['tool']} {event['arguments'] or '(arguments not logged)'}"
 
 

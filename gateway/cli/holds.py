@@ -1,7 +1,6 @@
 """`ptc-gateway holds`: an approver's commands, over the admin listener's API."""
 
-from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 from typer import Argument, Option
@@ -14,25 +13,16 @@ if TYPE_CHECKING:
 
 holds = typer.Typer(name="holds", help="See and decide the calls that wait for approval.", no_args_is_help=True)
 
-
-class Status(StrEnum):
-    pending = "pending"
-    approved = "approved"
-    rejected = "rejected"
-    expired = "expired"
-    abandoned = "abandoned"
-    all = "all"
-
-
 _RECENT = 100
 
+Status = Literal["pending", "approved", "rejected", "expired", "abandoned", "all"]
 Ids = Annotated[list[str], Argument(metavar="ID...", help="As `holds list` shows them.")]
 Reason = Annotated[str | None, Option(metavar="TEXT", help="For the record. The program reads why it was rejected.")]
 
 
 @holds.command("list")
 def list_holds(
-    status: Annotated[Status, Option(help="Which holds.")] = Status.pending,
+    status: Annotated[Status, Option(help="Which holds.")] = "pending",
     limit: Annotated[
         int | None, Option(min=1, metavar="N", help="At most this many.", show_default=f"all pending, or {_RECENT}")
     ] = None,
@@ -50,7 +40,7 @@ def list_holds(
 
     with connect(url, token, token_file, ca_file) as api:
         asker = {"user": user, "tenant": tenant, "conversation_id": conversation}
-        found, has_more = api.holds(status, limit or (None if status is Status.pending else _RECENT), asker)
+        found, has_more = api.holds(status, limit or (None if status == "pending" else _RECENT), asker)
     if as_json:
         typer.echo(hold_text.as_json({"data": found, "has_more": has_more}))
     else:

@@ -1,5 +1,6 @@
 """`ptc-gateway policy check`, `test` and `build`."""
 
+import json
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -60,8 +61,7 @@ def test(
 
     if find_tests(folder, ".yaml", ".yml"):
         need_demo_extra("quickjs")
-    with _working(None):
-        results = run_suite(folder, run, for_server=for_server)
+    results = run_suite(folder, run, for_server=for_server)
     if junit:
         write_junit(results, junit)
     _finish(results if as_json else None, results_text(results, verbose=verbose), ok=results.ok)
@@ -86,25 +86,18 @@ def build(
 
 
 @contextmanager
-def _working(doing: str | None) -> Iterator[None]:
+def _working(doing: str) -> Iterator[None]:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TimeElapsedColumn
 
     console = Console(stderr=True)
-    hidden = doing is None or not console.is_terminal
-    try:
-        with Progress(
-            doing or "", BarColumn(), TimeElapsedColumn(), console=console, transient=True, disable=hidden
-        ) as bar:
-            bar.add_task("", total=None)
-            yield
-    except ConfigError as error:
-        raise ConfigError(reveal(str(error))) from None
+    columns = (doing, BarColumn(), TimeElapsedColumn())
+    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar:
+        bar.add_task("", total=None)
+        yield
 
 
 def _finish(document: object, lines: "Iterable[RenderableType]", *, ok: bool) -> None:
-    import json
-
     import msgspec
     from rich.console import Console
     from rich.text import Text

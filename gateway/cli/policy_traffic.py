@@ -3,30 +3,19 @@
 from collections.abc import Callable, Iterable
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
 from gateway.model.errors import ConfigError
+from gateway.model.verdicts import Verdict
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="The policy folder, or a bundle.")]
 Logs = Annotated[list[Path], typer.Argument(metavar="AUDIT...", help="Audit logs, plain or .gz, or - for stdin.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON object.")]
 
 
-class Caller(StrEnum):
-    direct = "direct"
-    programmatic = "programmatic"
-
-
-class Verdict(StrEnum):
-    allow = "allow"
-    hold = "hold"
-    deny = "deny"
-    stop = "stop"
-
-
-class Change(StrEnum):
+class Change(StrEnum):  # Typer takes no list of a Literal.
     stricter = "stricter"
     looser = "looser"
     undecidable = "undecidable"
@@ -36,7 +25,9 @@ def explain(
     folder: Folder,
     tool: Annotated[str | None, typer.Argument(help="The tool, as policy.yaml spells it.")] = None,
     arguments: Annotated[str, typer.Argument(help="Its arguments, as a JSON object.")] = "{}",
-    caller: Annotated[Caller | None, typer.Option(help="Who calls it; direct by default.")] = None,
+    caller: Annotated[
+        Literal["direct", "programmatic"] | None, typer.Option(help="Who calls it; direct by default.")
+    ] = None,
     principal: Annotated[str | None, typer.Option(help="The client's name.")] = None,
     label: Annotated[list[str] | None, typer.Option(help="A label that the conversation has. Repeatable.")] = None,
     unknown_history: Annotated[bool, typer.Option("--unknown-history", help="Its history is in doubt.")] = False,
@@ -64,7 +55,7 @@ def explain(
     if call_id and audit and not any((tool, caller, label, unknown_history, *typed, *sources)):
         told = explain_logged(folder, audit, call_id, run_id)
     elif tool and not (call_id or audit or run_id):
-        by_program = caller == Caller.programmatic
+        by_program = caller == "programmatic"
         told = explain_typed(
             folder,
             TypedCall(tool, arguments, by_program, label or (), *typed, unknown_history, *sources),
