@@ -3,7 +3,7 @@
     policy/       what the gateway enforces;  script.yaml: the programs that the simulated model writes
     application   the tools and the tool loop; it knows nothing of the gateway but its base URL
     scenes        what the user asks; a new scene is a row there and a turn in the script
-    stage         starts and stops the servers;  record: reads the audit file
+    servers       starts and stops the simulator and the gateway;  record: reads the audit file
     approver      lets a person decide a hold, or stands in for one
     tour          plays the scenes;  view: draws them
 

@@ -24,7 +24,7 @@ _START_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Stage:
+class DemoGateway:
     base_url: str
     admin_url: str
     audit_file: Path
@@ -32,14 +32,14 @@ class Stage:
 
 
 @contextmanager
-def set_up(script: Script) -> Iterator[Stage]:
+def running(script: Script) -> Iterator[DemoGateway]:
     with (
         _own_environment(),
         TemporaryDirectory(prefix="ptc-gateway-demo-") as folder,
         serving(Simulator(script)) as upstream,
-        _gateway(Path(folder), upstream) as stage,
+        _gateway(Path(folder), upstream) as gateway,
     ):
-        yield stage
+        yield gateway
 
 
 @contextmanager
@@ -60,21 +60,21 @@ def _own_environment() -> Iterator[None]:
 
 
 @contextmanager
-def _gateway(folder: Path, upstream: str) -> Iterator[Stage]:
+def _gateway(folder: Path, upstream: str) -> Iterator[DemoGateway]:
     listen, admin = _free_addresses()
-    stage = Stage(f"http://{listen}/v1", f"http://{admin}", folder / "audit.jsonl", secrets.token_hex(12))
+    gateway = DemoGateway(f"http://{listen}/v1", f"http://{admin}", folder / "audit.jsonl", secrets.token_hex(12))
     command = [sys.executable, "-m", "gateway", "serve", "--policy", str(POLICY), "--upstream", upstream]
     command += ["--listen", listen, "--admin-listen", admin]
-    command += ["--state", str(folder / "state.db"), "--audit-file", str(stage.audit_file)]
-    approvers = [{"name": "demo", "token_sha256": hashlib.sha256(stage.approver_token.encode()).hexdigest()}]
+    command += ["--state", str(folder / "state.db"), "--audit-file", str(gateway.audit_file)]
+    approvers = [{"name": "demo", "token_sha256": hashlib.sha256(gateway.approver_token.encode()).hexdigest()}]
     environment = {**os.environ, "PTC_GATEWAY_LOG_SOURCE": "true", "PTC_GATEWAY_APPROVERS": json.dumps(approvers)}
     log = folder / "gateway.log"
     with log.open("wb") as output:
         process = subprocess.Popen(command, cwd=folder, env=environment, stdout=output, stderr=output)
     try:
-        if not _became_ready(process, stage.admin_url):
+        if not _became_ready(process, gateway.admin_url):
             raise ConfigError(f"The demo's gateway did not start:\n{log.read_text(errors='replace').strip()}")
-        yield stage
+        yield gateway
     finally:
         # Its state is about to be deleted, and a graceful stop would wait on an open hold.
         process.kill()

@@ -16,6 +16,7 @@ from rich.text import Text
 from gateway.demo.record import Event, named
 from gateway.demo.scenes import Scene
 from gateway.facts.origins_text import origins_text
+from gateway.facts.visible import reveal
 
 _VERDICT_STYLES = {"allow": "green", "hold": "yellow", "deny": "red", "stop": "bold red"}
 _LONGEST_UNFOLDED = 4
@@ -155,17 +156,10 @@ def _labelled(*rows: tuple[str, Text]) -> Table:
 
 
 def _framed(source: str, language: str, title: str) -> Panel:
-    return Panel(_code(source, language), title=Text(title), title_align="left", border_style="dim")
-
-
-def _code(source: str, language: str) -> Syntax:
     # The terminal's own palette reads well on light and dark backgrounds alike.
-    return Syntax(_printable(source.rstrip()), language, theme="ansi_dark", word_wrap=True)
+    code = Syntax(reveal(source.rstrip()), language, theme="ansi_dark", word_wrap=True)
+    return Panel(code, title=Text(title), title_align="left", border_style="dim")
 
 
 def _text(words: str, style: str = "") -> Text:
-    return Text(_printable(words), style)
-
-
-def _printable(text: str) -> str:
-    return "".join(c if c.isprintable() or c == "\n" else ascii(c)[1:-1] for c in text)
+    return Text(reveal(words), style)

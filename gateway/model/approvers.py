@@ -15,7 +15,7 @@ class Approver(NamedTuple):
     name: str
     groups: tuple[str, ...] = ()
     tenants: frozenset[str] | None = None
-    """None is every tenant, and what has none."""
+    """The tenants whose records this person sees. With None they see all, and records of no tenant too."""
     is_operator: bool = False
 
     def sees(self, tenant: str | None) -> bool:
@@ -26,12 +26,12 @@ class Tier(Struct, frozen=True, order=True, omit_defaults=True):
     """A tier is met once `count` different people, each of them among its `approvers`, have approved."""
 
     approvers: tuple[str, ...] = ()
-    """Names and `group:NAME`. Empty leaves it to the tool's own `approvers`, and if it has none, to anyone."""
+    """Each is a name or `group:NAME`. With none, the tool's own `approvers` apply, or else anyone may approve."""
     count: int = 1
 
 
 def can_be_met(tier: Tier) -> bool:
-    """A group may have any number of members."""
+    """Returns whether the tier names enough people. A group may have any number of members."""
     names = {name.casefold() for name in tier.approvers}
     return not names or len(names) >= tier.count or any(name.startswith("group:") for name in tier.approvers)
 

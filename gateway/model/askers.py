@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 MAX_LENGTH = 512
-"""Characters of one id."""
+"""One id may have this many characters."""
 
 
 class Asker(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -26,7 +26,7 @@ class ProgramOutput(Struct, frozen=True, kw_only=True):
 
 
 class Call(Struct, frozen=True, kw_only=True):
-    """A call that has not run yet. One of kind `mcp` is upstream's request for leave to make it."""
+    """A call that has not run yet. One of kind `mcp` is upstream's request for approval to make it."""
 
     call_id: str
     tool: str
@@ -51,7 +51,7 @@ class Observed(Struct, frozen=True, kw_only=True):
 
     call: Call
     approval_id: str | None = None
-    """The request for leave that came before it, and was judged and counted in its place."""
+    """The request for approval that came before it, and was judged and counted in its place."""
 
     @property
     def item_id(self) -> str | None:
@@ -64,7 +64,7 @@ class Result(Struct, frozen=True, kw_only=True):
     """The text, or the JSON encoding of a result that is made of parts."""
     is_text: bool = True
     approves: bool = False
-    """It is no result, but the application's leave for upstream to make the call."""
+    """It is no result, but the application's approval of an MCP call."""
 
 
 class UserMessage(Struct, frozen=True, kw_only=True):

@@ -25,7 +25,7 @@ class Meter(Struct, frozen=True, kw_only=True):
 
     @property
     def id(self) -> str:
-        """Its counts outlast any edit of the limit that leaves this as it is."""
+        """The counts are kept under this id, so they outlast any edit of the limit that leaves it the same."""
         return " ".join([self.limit, self.counter, *sorted(self.per)])
 
     @property
@@ -46,4 +46,4 @@ class Share(Struct, frozen=True, kw_only=True):
     principal: str | None = None
     asker: Asker = NOBODY
     tool: str | None = None
-    """These three are the parts of the key that an operator is shown. No argument is."""
+    """An operator is shown `principal`, `asker` and `tool` of the key, and never an argument."""

@@ -16,7 +16,7 @@ def tool_name(name: str, namespace: str | None = None) -> str:
 
 
 def mcp_name(name: str, label: str) -> str:
-    """Of one tool of an MCP server."""
+    """Returns the name of one tool of the MCP server with this label."""
     return f"mcp:{tool_name(name, label)}"
 
 

@@ -9,11 +9,11 @@ from gateway.model.tools import Caller, Grant
 from gateway.model.verdicts import Finding
 
 Answers = Mapping[int, Finding | None]
-"""What the gateway says in the application's place, by a call's index in the output: a denial, or with None, its leave
-for an MCP call that the application did not ask to hear of."""
+"""What the gateway says in the application's place, by a call's index in the output: a denial, or with None, its
+approval of an MCP call that the application did not ask to hear of."""
 
 Redactor = Callable[[Result], str]
-"""Gives the content that a result goes upstream with."""
+"""A redactor gives the content that a result goes upstream with."""
 
 
 class Restored(Struct, frozen=True, kw_only=True):
@@ -34,13 +34,13 @@ class Admission(Struct, frozen=True, kw_only=True):
     """How a request must change before it goes upstream."""
 
     grants: Mapping[tuple[str, tuple[Caller, ...]], Grant] = {}
-    """By `Tool.key`, for each tool that may have to change."""
+    """The grant of each tool that may have to change, by `Tool.key`."""
     offered: Mapping[str, tuple[Caller, ...]] = {}
     """With any grant: the callers left to each tool that is declared, here or in a history that upstream keeps."""
     replaced: Mapping[int, Finding] = {}
     """Results that give way to an error, by their index in the history."""
     redacted: Mapping[int, Redactor] = {}
-    """Results that lose a part, likewise by index."""
+    """Results that lose a part, by their index in the history."""
     reworded: Mapping[int, str] = {}
     """Messages that quote such results, with the text that they go on with."""
     restored: tuple[Restored, ...] = ()

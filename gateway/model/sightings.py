@@ -7,6 +7,8 @@ from gateway.model.usage import Usage
 
 
 class Sighting(NamedTuple):
+    """A call that was seen in a session's events or items."""
+
     call: Call
     turn_id: str
     live: bool
@@ -29,8 +31,8 @@ class TurnReport(NamedTuple):
     is_root: bool
     ended: bool
     usage: Usage | None
-    """A root turn's includes its subagents'."""
+    """A root turn's usage includes that of its subagents."""
     own: Usage | None
-    """Without any subagent's."""
+    """The turn's own usage, without any subagent's."""
     created_at: int
     duration: float

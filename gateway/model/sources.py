@@ -21,7 +21,7 @@ class Trace(Struct, frozen=True, omit_defaults=True):
 
 
 Traces = Mapping[str | int | Decimal, Trace]
-"""By value. One that is absent lies past a cap, or is no text or number."""
+"""Each value's trace. A value that is absent lies past a cap, or is no text or number."""
 
 
 def place_of(tool: str, field: str = "") -> str:
@@ -35,6 +35,6 @@ def origin_of(place: str) -> str:
 
 
 def tool_and_field(place: str) -> tuple[str, str]:
-    """Both are empty for `user` and `system`, and the field is for a result's prose."""
+    """Returns a place's tool and field. `user` and `system` have neither, and a result's prose has no field."""
     origin, _, field = place.partition("#")
     return (origin.removeprefix(_TOOL).replace("%23", "#"), field) if origin.startswith(_TOOL) else ("", "")

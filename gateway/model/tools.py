@@ -16,7 +16,7 @@ class Network(Struct, frozen=True, kw_only=True):
 
     kind: Literal["container", "search"]
     hosts: tuple[str, ...] | None = None
-    """None is anywhere."""
+    """The hosts that it may reach. None means any host."""
     settable: bool = True
     """False where the request has no way to say it, as for a container that already exists."""
     container: str | None = None
@@ -30,7 +30,7 @@ class Selection(Struct, frozen=True, kw_only=True):
     read_only: bool | None = None
 
     def holds(self, name: str, read_only: bool | None) -> bool | None:
-        """None if that depends on something that is not known."""
+        """Returns whether the tool is selected, or None if that depends on a `read_only` that is not known."""
         if self.names is not None and name not in self.names:
             return False
         return True if self.read_only is None else None if read_only is None else read_only == self.read_only
@@ -48,7 +48,7 @@ class McpServer(Struct, frozen=True, kw_only=True):
     """Whether the API can be made to ask before each call."""
     always: Selection | None = Selection()
     never: Selection | None = None
-    """The application's own wish to be asked."""
+    """`always` and `never` are the tools for which the application does, and does not, wish to be asked."""
 
     def asks_application(self, name: str, read_only: bool | None) -> bool:
         if self.always and self.always.holds(name, read_only) is not False:
@@ -63,7 +63,7 @@ class Tool(Struct, frozen=True, kw_only=True):
     """As `policy.yaml` spells it: `get_sales`, `crm.get_user`, `builtin:shell`, `mcp:tickets`, `mcp:tickets.search`."""
     kind: ToolKind
     sha256: str
-    """Of the definition, less its credentials, its callers and how it is loaded. This is what a policy pins."""
+    """A policy pins this hash of the definition, less its credentials, its callers and how it is loaded."""
     callers: tuple[Caller, ...] = ("direct",)
     fixed_callers: bool = False
     """The API has no way to cut `callers` down, and its calls name none."""
@@ -91,10 +91,10 @@ class Grant(Struct, frozen=True, kw_only=True):
 
     callers: tuple[Caller, ...] = ()
     hosts: tuple[str, ...] | None = None
-    """For a tool with a `Network`. None leaves it as it was declared."""
+    """The hosts that a tool with a `Network` may reach. None leaves them as they were declared."""
     skills: tuple[str, ...] = ()
     members: tuple[str, ...] | None = None
-    """For an MCP server, by its own names. None leaves them as they were declared."""
+    """The tools that an MCP server keeps, by its own names. None leaves them as they were declared."""
     ask: bool = False
     """The server must ask before each call, because policy needs a say."""
 

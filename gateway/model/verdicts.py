@@ -15,7 +15,7 @@ from gateway.model.tools import Caller, Grant, Tool
 Verdict = Literal["allow", "hold", "deny", "stop"]
 
 PAST_TENSE = {"allow": "released", "deny": "denied", "hold": "held", "stop": "stopped"}
-"""Never "executed": the gateway cannot see what the application did with a call."""
+"""A call is never said to be "executed", as the gateway cannot see what the application did with it."""
 
 _STRICTNESS: dict[Verdict, int] = {"allow": 0, "hold": 1, "deny": 2, "stop": 3}
 
@@ -41,7 +41,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     count: int = 1
     """With `approvers`, this is the `Tier` that a hold asks for."""
     cause: Cause | None = None
-    """Set on a finding that may be logged again, under another policy."""
+    """A finding has its cause with it if it may be logged again, under another policy."""
 
 
 def strictest(findings: Iterable[Finding], *, enforced: bool = True) -> Finding | None:
@@ -65,7 +65,7 @@ class Limits(Struct, frozen=True, kw_only=True):
     program_denied_rounds: int
     direct_denied_rounds: int
     meters: tuple[Meter, ...] = ()
-    """Those of `limits`."""
+    """The meters of the policy's `limits`."""
 
     def weighs(self, *counters: str) -> bool:
         """Returns whether any budget or limit has one of these counters."""
@@ -96,7 +96,7 @@ class Outline(Struct, frozen=True, kw_only=True, omit_defaults=True):
     parsed: bool = False
     """False if the source is too large or has a syntax error. The rest then tells only what could be read."""
     shape_sha256: str = ""
-    """The same for sources that differ only in layout and comments."""
+    """This hash is the same for sources that differ only in layout and comments."""
     tools: tuple[str, ...] = ()
     computed_access: bool = False
     """It reaches `tools` by a name that is not written out, or hands `tools` itself to other code."""
@@ -175,7 +175,7 @@ class ToolDecision(Struct, frozen=True, kw_only=True):
 
 class Review(Struct, frozen=True, kw_only=True):
     findings: tuple[Finding, ...] = ()
-    """About the request itself. Any of them refuses it."""
+    """These findings are about the request itself, and any of them refuses it."""
     tools: tuple[ToolDecision, ...] = ()
 
 

@@ -27,7 +27,7 @@ class Notifier:
         ]
 
     def on_events(self, events: Sequence[Event]) -> None:
-        """Only queues: a request is waiting for this to return."""
+        """This only queues the events, because a request is waiting for it to return."""
         if about_holds := [event for event in events if isinstance(event, HoldOpened | HoldClosed)]:
             now = datetime.now(UTC)
             for receiver in self._receivers:

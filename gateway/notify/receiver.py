@@ -14,11 +14,11 @@ from gateway.audit.events import HoldClosed, HoldOpened
 from gateway.outbound.trust import cause_of
 from gateway.state.records import new_id
 
-News = Sequence[HoldOpened | HoldClosed]
+HoldEvents = Sequence[HoldOpened | HoldClosed]
 
 QUEUE_LENGTH = 1000
 PAUSES = (1.0, 2.0, 4.0, 8.0, 15.0, 30.0, 60.0)
-"""Seconds before each retry. They are short because a hold is, and later messages wait behind this one."""
+"""The seconds before each retry are few, because a hold is short and later messages wait behind this one."""
 TIMEOUT = 10.0
 
 log = structlog.get_logger()
@@ -27,15 +27,15 @@ log = structlog.get_logger()
 class Format(Protocol):
     def __init__(self, console_url: str) -> None: ...
 
-    def split(self, events: News) -> Iterable[News]:
-        """The events of one commit, as those of each message."""
+    def split(self, events: HoldEvents) -> Iterable[HoldEvents]:
+        """Sorts the events of one commit into messages."""
 
-    def render(self, events: News, time: datetime) -> bytes: ...
+    def render(self, events: HoldEvents, time: datetime) -> bytes: ...
 
 
 class _Failure(NamedTuple):
     cause: str
-    may_pass: bool = True
+    is_transient: bool = True
     retry_after: float = 0
 
 
@@ -48,18 +48,18 @@ class Receiver:
         self._url = url
         self._signer = signer
         self._format = format
-        self._queue: asyncio.Queue[tuple[News, datetime]] = asyncio.Queue(QUEUE_LENGTH)
+        self._queue: asyncio.Queue[tuple[HoldEvents, datetime]] = asyncio.Queue(QUEUE_LENGTH)
         self._dropped = 0
         self._worker = asyncio.create_task(self._work())
 
-    def offer(self, events: News, time: datetime) -> None:
+    def offer(self, events: HoldEvents, time: datetime) -> None:
         """A full queue loses its oldest message, whose hold is the least likely to be open still."""
-        for news in self._format.split(events):
+        for message in self._format.split(events):
             if self._queue.full():
                 self._queue.get_nowait()
                 self._queue.task_done()
                 self._dropped += 1
-            self._queue.put_nowait((news, time))
+            self._queue.put_nowait((message, time))
 
     async def close(self, seconds: float) -> None:
         try:
@@ -72,18 +72,18 @@ class Receiver:
 
     async def _work(self) -> None:
         while True:
-            news, time = await self._queue.get()
+            message, time = await self._queue.get()
             self._report_dropped()
             try:
-                await self._deliver(self._format.render(news, time), news[0].hold_id)
+                await self._deliver(self._format.render(message, time), message[0].hold_id)
             except Exception:
-                log.exception("a webhook was given up", receiver=self._name, hold_id=news[0].hold_id)
+                log.exception("a webhook was given up", receiver=self._name, hold_id=message[0].hold_id)
             self._queue.task_done()
 
     async def _deliver(self, body: bytes, hold_id: str) -> None:
         id, pauses = new_id("msg"), iter(PAUSES)
         while failure := await self._attempt(id, body):
-            pause = next(pauses, None) if failure.may_pass else None
+            pause = next(pauses, None) if failure.is_transient else None
             if pause is None:
                 log.error("a webhook was given up", receiver=self._name, hold_id=hold_id, cause=failure.cause)
                 return

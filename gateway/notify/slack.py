@@ -16,7 +16,7 @@ from gateway.facts.look_alikes import spell_out
 from gateway.facts.origins_text import origins_text
 from gateway.facts.reading_order import short_first
 from gateway.facts.visible import one_line
-from gateway.notify.receiver import News
+from gateway.notify.receiver import HoldEvents
 
 _MOST_CALLS = 10
 _LONGEST_TEXT = 1000
@@ -28,10 +28,10 @@ class Slack:
     def __init__(self, console_url: str) -> None:
         self._console_url = console_url
 
-    def split(self, events: News) -> Iterable[News]:
+    def split(self, events: HoldEvents) -> Iterable[HoldEvents]:
         return (list(alike) for _, alike in groupby(events, _kind))
 
-    def render(self, events: News, time: datetime) -> bytes:
+    def render(self, events: HoldEvents, time: datetime) -> bytes:
         first, count = events[0], len(events)
         calls = "1 call" if count == 1 else f"{count} calls"
         if isinstance(first, HoldOpened):

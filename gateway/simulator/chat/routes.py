@@ -56,9 +56,8 @@ class Chat:
         record.offered = offer.declared
         record.results |= history.results
         for message in (choice["message"] for choice in reply["choices"]):
-            record.add_calls(
-                [message["function_call"]] if "function_call" in message else message.get("tool_calls", [])
-            )
+            legacy = message.get("function_call")
+            record.add_calls([legacy] if legacy else message.get("tool_calls", []))
         record.add_tokens(reply["usage"]["prompt_tokens"], reply["usage"]["completion_tokens"])
 
     async def _list(self, request: Request, body: None) -> Item:
