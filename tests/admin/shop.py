@@ -14,7 +14,7 @@ from gateway.simulator import Script, Simulator, serving
 from tests.support.applications import Python
 from tests.support.canned import new_id
 from tests.support.gateway import Gateway, eventually
-from tests.support.staff import CONFIG, Desk, token
+from tests.support.staff import CONFIG, AdminClient, token
 
 PRICES = {"look": 0.01, "refund": 0.25, "wire": 2.0}
 _BOTH = {"callers": ["direct", "programmatic"]}
@@ -38,7 +38,7 @@ LOOK, REFUND, TOO_MUCH, WIRE = ("look", {}), ("refund", {"amount": 5}), ("refund
 
 class Shop:
     def __init__(self, gateway, simulator):
-        self.gateway, self.desk, self.ran = gateway, Desk(gateway), []
+        self.gateway, self.admin, self.ran = gateway, AdminClient(gateway), []
         self._simulator, self._turns = simulator, []
 
     def ask(self, *batches, direct=False, tenant="acme", key="key", pause=None):
@@ -68,11 +68,11 @@ class Shop:
 
     def holds(self, asking):
         """Waits for its pending holds. There are none if it has ended."""
-        eventually(lambda: asking.done() or self.desk.listed(f"holds?user={asking.user}"))
-        return self.desk.listed(f"holds?user={asking.user}")
+        eventually(lambda: asking.done() or self.admin.listed(f"holds?user={asking.user}"))
+        return self.admin.listed(f"holds?user={asking.user}")
 
     def program(self, asking):
-        return eventually(lambda: self.desk.listed(f"programs?user={asking.user}"))[0]
+        return eventually(lambda: self.admin.listed(f"programs?user={asking.user}"))[0]
 
     @contextmanager
     def leaving(self, *calls):
@@ -84,15 +84,15 @@ class Shop:
         body = {"model": "gpt-5.6-sol", "input": user, "user": user, "tools": TOOLS, "stream": True}
         headers = {"authorization": "Bearer key", "x-ptc-tenant": "acme"}
         with httpx.stream("POST", f"{self.gateway.url}/responses", json=body, headers=headers, verify=False):
-            yield eventually(lambda: self.desk.listed(f"holds?user={user}"))
-        eventually(lambda: not self.desk.listed(f"holds?user={user}"))
+            yield eventually(lambda: self.admin.listed(f"holds?user={user}"))
+        eventually(lambda: not self.admin.listed(f"holds?user={user}"))
 
     def page(self, path, name="on-call"):
         headers = {"authorization": f"Bearer {token(name)}"}
         return httpx.get(self.gateway.admin + path, headers=headers, verify=False).raise_for_status().text
 
     def overview(self, name="on-call"):
-        return Desk(self.gateway, name)("GET", "/api/overview").raise_for_status().json()
+        return AdminClient(self.gateway, name)("GET", "/api/overview").raise_for_status().json()
 
     def report(self, *flags, log=None):
         self.gateway.events()

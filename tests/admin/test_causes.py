@@ -17,7 +17,7 @@ from tests.support.dialogue import Dialogue, Refusal, every_transport
 from tests.support.gateway import Gateway, eventually
 from tests.support.opa import path_with_opa
 from tests.support.puppet import serving_puppet
-from tests.support.staff import CONFIG, Desk, meanwhile
+from tests.support.staff import CONFIG, AdminClient, meanwhile
 
 POLICY = """\
 version: 1
@@ -187,15 +187,15 @@ def test_cuts_results_refusals_defaults_and_blocks(gateway, dialogue):
         dialogue.add("Once more.").answers()
     assert list(causes(dialogue, "request.refused")) == [at("models", "requests.models")]
 
-    block = Desk(gateway).block(principal=dialogue.principal)
+    block = AdminClient(gateway).block(principal=dialogue.principal)
     with pytest.raises(Refusal):
         dialogue.answers()
     assert causes(dialogue, "request.refused") == {f"block {block}": "Lift this block."}
 
 
 def test_a_hold_names_each_tier_alike_everywhere(gateway, dialogue):
-    desk, answer = Desk(gateway), meanwhile(dialogue.calls, "wire", amount=5000)
-    hold = desk.hold_of(dialogue)
+    admin, answer = AdminClient(gateway), meanwhile(dialogue.calls, "wire", amount=5000)
+    hold = admin.hold_of(dialogue)
     assert (
         dict(zip(hold["places"], hold["remedies"], strict=True))
         == causes(dialogue)
@@ -204,13 +204,13 @@ def test_a_hold_names_each_tier_alike_everywhere(gateway, dialogue):
             at("max: 1000", "tools.wire.approval[1].unless.amount.max"): "Raise it to 5000.",
         }
     )
-    card = desk("GET", f"/holds/{hold['id']}").text
-    desk.decide(hold, "reject")
+    card = admin("GET", f"/holds/{hold['id']}").text
+    admin.decide(hold, "reject")
     answer.result()
     [opened] = dialogue.events("hold.opened")
     command = [sys.executable, "-m", "gateway", "audit", "show", hold["id"], gateway.audit_file]
     shown = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    for text in card, desk("GET", f"/conversations/{opened['conversation_key']}").text, shown:
+    for text in card, admin("GET", f"/conversations/{opened['conversation_key']}").text, shown:
         assert all(
             words in html.unescape(text) for words in (*hold["places"], *hold["remedies"], hold["policy_revision"])
         )
@@ -248,7 +248,7 @@ def test_own_rules_and_reloads(puppet, tmp_path):
         gateway.process.send_signal(signal.SIGHUP)
         eventually(lambda: any(line["event"] == "policy.unchanged" for line in gateway.diagnostics()))
         assert places("count", n=2) == ["policy.yaml:5 tools.count.arguments.n.max"]
-        events = Desk(gateway).listed("events?tool=count&verdict=deny")
+        events = AdminClient(gateway).listed("events?tool=count&verdict=deny")
         assert [event["places"][0].split()[0] for event in events] == ["policy.yaml:5", "policy.yaml:4"]
     finally:
         gateway.kill()

@@ -17,7 +17,7 @@ from tests.admin.browser import launched, sign_in
 from tests.support.dialogue import Dialogue, both_apis
 from tests.support.gateway import Gateway
 from tests.support.puppet import serving_puppet
-from tests.support.staff import CONFIG, Desk
+from tests.support.staff import CONFIG, AdminClient
 
 TOOLS = {"look": {"effect": "read"}, "count": {"arguments": {"n": {"max": 1}}}, "profile": {"redact": ["ssn"]}}
 
@@ -55,7 +55,7 @@ def shown(gateway, *arguments):
 def test_turns_with_no_id_are_one_conversation_and_another_is_apart(gateway, puppet, transport):
     dialogue = two_turns(gateway, puppet, transport)
     [key] = keys(dialogue)
-    found = Desk(gateway)("GET", f"/api/conversations/{key}").json()
+    found = AdminClient(gateway)("GET", f"/api/conversations/{key}").json()
     assert (len(found["runs"]), found["totals"]["verdicts"]) == (2, {"allow": 1, "deny": 4})
     two_turns(gateway, puppet, transport, key=dialogue.key)
     assert len(keys(dialogue)) == 2
@@ -89,7 +89,7 @@ def test_a_key_cannot_be_matched_to_a_guessed_id_without_the_secret():
 
 def test_a_search_finds_what_the_log_has(gateway, puppet):
     dialogue = two_turns(gateway, puppet, headers={"x-ptc-user": "ann%", "x-ptc-tenant": "globex"})
-    desk, last = Desk(gateway), dialogue.events("call.decided")[-1]
+    admin, last = AdminClient(gateway), dialogue.events("call.decided")[-1]
     log = [
         event
         for event in gateway.events()
@@ -112,7 +112,7 @@ def test_a_search_finds_what_the_log_has(gateway, puppet):
         expected = [event for event in log if wanted.items() <= event.items()]
         found, after = [], ""
         while True:
-            page = desk("GET", f"/api/events?{query}&limit=3&after={after}").json()
+            page = admin("GET", f"/api/events?{query}&limit=3&after={after}").json()
             found += page["data"]
             if not page["has_more"]:
                 break
@@ -124,21 +124,24 @@ def test_a_search_finds_what_the_log_has(gateway, puppet):
         assert page["totals"]["events"] == len(expected)
         assert page["totals"]["codes"] == Counter(event["code"] for event in expected if event.get("code"))
     assert (
-        desk.listed("events?user=ann") == desk.listed("events?since=2999-01-01") == desk.listed("events?id=%00") == []
+        admin.listed("events?user=ann")
+        == admin.listed("events?since=2999-01-01")
+        == admin.listed("events?id=%00")
+        == []
     )
-    assert [desk("GET", f"/api/events?{query}").status_code for query in ("verdict=no", "since=soon")] == [400, 400]
+    assert [admin("GET", f"/api/events?{query}").status_code for query in ("verdict=no", "since=soon")] == [400, 400]
     with gateway.store() as store:
         assert not any(name in str(store.execute("SELECT * FROM journal").fetchall()) for name in ("globex", "profile"))
 
 
 def test_an_approver_finds_and_counts_only_their_tenants(gateway, puppet):
     own, other = (two_turns(gateway, puppet, headers={"x-ptc-tenant": tenant}) for tenant in ("acme", "initech"))
-    desk, [own_key], [other_key] = Desk(gateway, "acme-desk"), keys(own), keys(other)
-    page = desk("GET", "/api/conversations?verdict=deny").json()
+    admin, [own_key], [other_key] = AdminClient(gateway, "acme-desk"), keys(own), keys(other)
+    page = admin("GET", "/api/conversations?verdict=deny").json()
     assert ([one["id"] for one in page["data"]], page["totals"]["events"]) == ([own_key], 4)
-    assert desk.listed(f"events?id={other_key}") == desk.listed("events?tenant=initech") == []
+    assert admin.listed(f"events?id={other_key}") == admin.listed("events?tenant=initech") == []
     for root in "/api", "":
-        assert [desk("GET", f"{root}/conversations/{key}").status_code for key in (own_key, other_key)] == [200, 404]
+        assert [admin("GET", f"{root}/conversations/{key}").status_code for key in (own_key, other_key)] == [200, 404]
 
 
 def test_nothing_is_stored_without_a_console(puppet, tmp_path):

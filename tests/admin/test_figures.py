@@ -11,7 +11,7 @@ import pytest
 
 from tests.admin.shop import LOOK, PRICES, REFUND, TOO_MUCH, WIRE, opened_shop
 from tests.support.gateway import eventually
-from tests.support.staff import Desk
+from tests.support.staff import AdminClient
 from tests.telemetry.traffic import samples
 
 
@@ -37,16 +37,16 @@ def send_traffic(shop, chance):
         while holds := shop.holds(asking):
             word = chance.choice(["approve", "approve", "reject", "reject" if is_direct else "stop"])
             if word == "stop":
-                shop.desk("POST", f"/api/programs/{holds[0]['program']}/stop").raise_for_status()
+                shop.admin("POST", f"/api/programs/{holds[0]['program']}/stop").raise_for_status()
             else:
-                shop.desk.decide(holds[0], word)
+                shop.admin.decide(holds[0], word)
 
 
 def abandon(shop):
     """One call is approved, one is still held and one is denied when the application leaves."""
     with shop.leaving(WIRE, WIRE, TOO_MUCH) as (approved, _):
-        shop.desk.decide(approved)
-        assert shop.desk("GET", f"/api/holds/{approved['id']}").json()["call_status"] == "waiting"
+        shop.admin.decide(approved)
+        assert shop.admin("GET", f"/api/holds/{approved['id']}").json()["call_status"] == "waiting"
     return approved
 
 
@@ -124,7 +124,7 @@ def test_every_view_agrees_on_random_traffic(request, mode, seed):
     reported = {(row["code"], name): row[name] for row in report["codes"]["rows"] for name in list(row)[1:]}
     assert shown == +Counter(reported)
 
-    for program in shop.desk.listed("programs"):
+    for program in shop.admin.listed("programs"):
         own = [one for one in events if one.get("program_id") == program["program_id"]]
         [end], sums = [one for one in own if one["event"] == "program.ended"], in_the_log(own)
         assert program["used"].get("calls", 0) == end["calls"] == sums["released"]
@@ -162,7 +162,7 @@ def test_declarations_do_not_lead_the_denials(enforce):
 def test_an_observing_gateway_refuses_a_stop_and_lists_what_ran(observe):
     asking = observe.ask([TOO_MUCH], pause=(pause := threading.Event()))
     id = observe.program(asking)["id"]
-    refused = observe.desk("POST", f"/api/programs/{id}/stop")
+    refused = observe.admin("POST", f"/api/programs/{id}/stop")
     assert (refused.status_code, refused.json()["error"]["code"]) == (409, "NOT_ENFORCING")
     assert "Stop for good" not in observe.page(f"/programs/{id}")
     pause.set()
@@ -174,7 +174,7 @@ def test_an_observing_gateway_refuses_a_stop_and_lists_what_ran(observe):
 
 def test_an_approved_call_says_what_became_of_it(enforce):
     def fate(hold):
-        found = enforce.desk("GET", f"/api/holds/{hold['id']}").json()
+        found = enforce.admin("GET", f"/api/holds/{hold['id']}").json()
         [label] = re.findall(r'class="badge (\w+)">(approved[^<]*)', enforce.page(f"/holds/{hold['id']}"))
         return found["call_status"], found["call_code"], *label
 
@@ -183,24 +183,24 @@ def test_an_approved_call_says_what_became_of_it(enforce):
     assert enforce.gateway.events("hold.unused")[-1]["hold_id"] == left["id"]
 
     [hold] = enforce.holds(asking := enforce.ask([WIRE]))
-    enforce.desk.decide(hold)
+    enforce.admin.decide(hold)
     asking.result(60)
     assert fate(hold) == ("released", None, "approved", "approved")
 
     hold, _ = enforce.holds(asking := enforce.ask([WIRE, WIRE]))
-    enforce.desk.decide(hold)
+    enforce.admin.decide(hold)
     assert enforce.program(asking)["used"]["cost_usd"] < PRICES["wire"]
-    enforce.desk("POST", f"/api/programs/{hold['program']}/stop")
+    enforce.admin("POST", f"/api/programs/{hold['program']}/stop")
     asking.result(60)
     assert fate(hold) == ("stopped", "PROGRAM_STOPPED", "stop", "approved, then stopped")
 
 
 def test_calls_that_went_through_are_told_from_those_that_were_held(enforce):
     holds = enforce.holds(asking := enforce.ask([LOOK], [WIRE, WIRE]))
-    [conversation] = enforce.desk.listed(f"conversations?user={asking.user}")
+    [conversation] = enforce.admin.listed(f"conversations?user={asking.user}")
     pages = enforce.page(f"/programs?user={asking.user}"), enforce.page(f"/conversations/{conversation['id']}")
     for hold in holds:
-        enforce.desk.decide(hold, "reject")
+        enforce.admin.decide(hold, "reject")
     asking.result(60)
     assert re.search(r"1 call\s*<span[^>]*>2 held<", pages[0])
     assert ">look<" in pages[0] and ">wire<" in pages[0]
@@ -210,8 +210,8 @@ def test_calls_that_went_through_are_told_from_those_that_were_held(enforce):
 def test_the_loser_is_told_who_decided_and_the_last_to_close_is_listed_first(enforce):
     [[first], [second]] = [enforce.holds(enforce.ask([WIRE], direct=True)) for _ in range(2)]
     for hold in (second, first):
-        Desk(enforce.gateway, "ada")("POST", f"/api/holds/{hold['id']}/reject", reason="Not ours.")
-    lost = enforce.desk("POST", f"/api/holds/{first['id']}/approve")
+        AdminClient(enforce.gateway, "ada")("POST", f"/api/holds/{hold['id']}/reject", reason="Not ours.")
+    lost = enforce.admin("POST", f"/api/holds/{first['id']}/approve")
     assert lost.status_code == 409
     assert lost.json()["error"]["message"] == "This hold has already closed as rejected, by ada: Not ours."
     assert re.findall(r'id="closed-(\w+)"', enforce.page("/"))[:2] == [first["batch_id"], second["batch_id"]]
@@ -220,7 +220,7 @@ def test_the_loser_is_told_who_decided_and_the_last_to_close_is_listed_first(enf
 def test_a_stopped_program_s_wall_time_is_fixed(enforce):
     asking = enforce.ask([LOOK], [LOOK], pause=(pause := threading.Event()))
     id = enforce.program(asking)["id"]
-    stopped = enforce.desk("POST", f"/api/programs/{id}/stop").json()
+    stopped = enforce.admin("POST", f"/api/programs/{id}/stop").json()
     pause.set()
     asking.result(60)
     gauges = re.findall(r"Wall time.*\n.*", enforce.page(f"/programs/{id}"))
@@ -235,9 +235,9 @@ def test_the_overview_has_what_waits_for_this_approver_and_what_is_broken(enforc
     [hold] = enforce.holds(asking := enforce.ask([WIRE], tenant="globex"))
     assert [enforce.overview(name)["waiting"]["calls"] for name in ("on-call", "acme-desk")] == [1, 0]
     assert enforce.overview("acme-desk")["waiting"]["longest_seconds"] is None
-    enforce.desk.decide(hold, "reject")
+    enforce.admin.decide(hold, "reject")
     asking.result(60)
-    assert enforce.desk("GET", "/api/overview?period=year").status_code == 400
+    assert enforce.admin("GET", "/api/overview?period=year").status_code == 400
 
     assert "Healthy" in enforce.page("/overview?period=30d")
     enforce.gateway.write_policy("tools: [")

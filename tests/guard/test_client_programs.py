@@ -11,7 +11,7 @@ from tests.support.codex import TOOLS, exec_call, printed, running
 from tests.support.dialogue import RESPONSES, Dialogue, Refusal
 from tests.support.gateway import Gateway, eventually
 from tests.support.puppet import prose
-from tests.support.staff import Desk, approver, meanwhile
+from tests.support.staff import AdminClient, approver, meanwhile
 from tests.workbench.traffic import calls, folder, groups, report
 
 INNER = {"callers": ["programmatic"], "effect": "write"}
@@ -123,11 +123,11 @@ def test_a_denied_program_leaves_its_share_to_the_next_of_its_response(codex):
     ("word", "code", "verdict"), [("approve", "allow", "allow"), ("reject", "APPROVAL_REJECTED", "deny")]
 )
 def test_a_held_call_holds_its_program(codex, word, code, verdict):
-    source, desk = running("ls", "git push"), Desk(codex.gateway)
+    source, admin = running("ls", "git push"), AdminClient(codex.gateway)
     outcome = meanwhile(codex.runs, source)
-    hold = desk.hold_of(codex)
+    hold = admin.hold_of(codex)
     assert (hold["tool"], hold["program_sha256"]) == ("exec_command", sha256(source.encode()).hexdigest())
-    desk.decide(hold, word)
+    admin.decide(hold, word)
     assert outcome.result().code == code
     tools = ["functions.exec", "exec_command", "exec_command"]
     assert codex.decided() == [(tools[0], "hold"), (tools[1], "hold"), *((tool, verdict) for tool in tools)]
@@ -144,9 +144,9 @@ def test_an_unproved_source_is_denied_with_a_hint(codex):
 def test_an_unproved_source_may_be_held_and_its_result_is_then_any_tool_s(codex_as):
     codex = codex_as("patient")
     outcome = meanwhile(codex.runs, UNPROVED, CUSTOMER)
-    hold = Desk(codex.gateway).hold_of(codex)
+    hold = AdminClient(codex.gateway).hold_of(codex)
     assert hold["tool"] == "functions.exec" and "r.output" in json.dumps(hold["arguments"])
-    Desk(codex.gateway).decide(hold)
+    AdminClient(codex.gateway).decide(hold)
     assert outcome.result().code == "allow"
     assert codex.runs(PATCH).code == "LABEL_NOT_ALLOWED"
     assert SSN not in codex.sent_upstream()
@@ -181,8 +181,8 @@ def test_a_program_that_the_gateway_never_saw_is_counted_and_redacted(codex):
 
 
 def test_a_block_on_an_inner_tool_denies_the_program(codex):
-    desk = Desk(codex.gateway)
-    desk.block(principal=codex.principal, tool="exec_command")
+    admin = AdminClient(codex.gateway)
+    admin.block(principal=codex.principal, tool="exec_command")
     assert eventually(lambda: codex.runs(running("ls")).code == "BLOCKED")
 
 
@@ -204,7 +204,7 @@ def test_a_replay_agrees_with_the_gateway_and_carries_a_change_to_the_whole_prog
     codex.runs("await tools.fetch({}); await tools.refund({amount: 1})")
     codex.runs(PATCH)
     outcome = meanwhile(codex.runs, running("ls", "git log"))
-    Desk(codex.gateway).decide(Desk(codex.gateway).hold_of(codex))
+    AdminClient(codex.gateway).decide(AdminClient(codex.gateway).hold_of(codex))
     outcome.result()
     codex.runs(running("ls", "ls"))
     codex.answers()

@@ -28,7 +28,7 @@ CONFIG = {
 meanwhile = ThreadPoolExecutor(4).submit
 
 
-class Desk:
+class AdminClient:
     def __init__(self, gateway, name="on-call"):
         self.gateway, self.name = gateway, name
 

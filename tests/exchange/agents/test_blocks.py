@@ -8,7 +8,7 @@ from tests.exchange.agents.agents_gateway import GOOD, WRITE, AgentsGateway, cal
 from tests.guard.people.conftest import TIERS
 from tests.simulator.agents_application import CANCEL
 from tests.support.gateway import Gateway, eventually
-from tests.support.staff import CONFIG, Desk
+from tests.support.staff import CONFIG, AdminClient
 
 PAY = ("refund", {"amount": 5000})
 POLICY = {"tools": {"*": WRITE, "refund": {**WRITE, "approval": TIERS}}}
@@ -32,17 +32,17 @@ def client(upstream, gateway):
 def test_a_hold_needs_two_people(client, gateway):
     client.play(calls(PAY), {"say": "Done."})
     asking = in_background(client.stream().get_final_result)
-    hold = Desk(gateway).hold_of(client)
-    assert (Desk(gateway, "ada").decide(hold), client.ran) == ("pending", [])
-    assert Desk(gateway, "bo").decide(hold) == "approved"
+    hold = AdminClient(gateway).hold_of(client)
+    assert (AdminClient(gateway, "ada").decide(hold), client.ran) == ("pending", [])
+    assert AdminClient(gateway, "bo").decide(hold) == "approved"
     assert (asking.result(30).output_text, client.ran) == ("Done.", [PAY])
 
 
 def test_a_blocked_tool_is_denied(client, gateway):
     client.play(calls(PAY), calls(PAY, GOOD), {"say": "Done."})
     asking = in_background(client.stream().get_final_result)
-    Desk(gateway).hold_of(client)
-    Desk(gateway).block(principal=client.principal, tool="refund")
+    AdminClient(gateway).hold_of(client)
+    AdminClient(gateway).block(principal=client.principal, tool="refund")
     asking.result(30)
     assert (client.ran, sorted(client.told())) == ([GOOD], ["BLOCKED", "BLOCKED", "ok"])
 
@@ -50,8 +50,8 @@ def test_a_blocked_tool_is_denied(client, gateway):
 def test_a_block_cancels_the_turn_of_an_open_stream(client, gateway):
     client.play(calls(PAY, GOOD), {"say": "Done."})
     asking = in_background(client.stream(extra_headers={"x-ptc-tenant": client.key}).get_final_result)
-    Desk(gateway).hold_of(client)
-    Desk(gateway).block(tenant=client.key)
+    AdminClient(gateway).hold_of(client)
+    AdminClient(gateway).block(tenant=client.key)
     asking.exception(30)
     eventually(lambda: CANCEL in client.held().events)
     assert (client.ran, client.codes()[-1]) == ([], "BLOCKED")
@@ -60,7 +60,7 @@ def test_a_block_cancels_the_turn_of_an_open_stream(client, gateway):
 def test_a_blocked_tenant_s_session_can_only_be_cancelled(client, gateway):
     client.play(calls(GOOD))
     session = client.start(extra_headers={"x-ptc-tenant": client.key})
-    Desk(gateway).block(tenant=client.key)
+    AdminClient(gateway).block(tenant=client.key)
     [action] = client.held().required_actions
     answer = {"type": "agent.session.input.tool_result", "success": True, "output": "ok"}
     answer |= {key: action[key] for key in ("call_id", "turn_id")}
@@ -77,7 +77,7 @@ def test_a_key_that_is_no_longer_admitted_loses_its_stream(upstream, serve, requ
     request.addfinalizer(client.close)
     client.play(calls(PAY))
     asking = in_background(client.stream().get_final_result)
-    Desk(gateway).hold_of(client)
+    AdminClient(gateway).hold_of(client)
     others = [{"name": "other", "key_sha256": "a" * 64}]
     (gateway.folder / "gateway.yaml").write_text(json.dumps(CONFIG | {"clients": others}))
     assert asking.exception(30)

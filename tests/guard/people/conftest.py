@@ -3,7 +3,7 @@ import pytest
 from tests.support.canned import new_id
 from tests.support.dialogue import Dialogue
 from tests.support.gateway import Gateway
-from tests.support.staff import CONFIG, Desk
+from tests.support.staff import CONFIG, AdminClient
 
 TIERS = [
     {"unless": {"amount": {"max": 100}}},
@@ -31,13 +31,13 @@ def gateway(puppet, tmp_path_factory):
 
 
 @pytest.fixture
-def desk(gateway):
-    desk = Desk(gateway)
-    yield desk
-    for block in desk.listed("blocks"):
-        desk.lift(block["id"])
-    for hold in desk.listed("holds"):
-        Desk(gateway, "ada").decide(hold, "reject")
+def admin(gateway):
+    admin = AdminClient(gateway)
+    yield admin
+    for block in admin.listed("blocks"):
+        admin.lift(block["id"])
+    for hold in admin.listed("holds"):
+        AdminClient(gateway, "ada").decide(hold, "reject")
 
 
 @pytest.fixture

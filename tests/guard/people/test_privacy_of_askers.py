@@ -9,7 +9,7 @@ from tests.notify.endpoint import SECRET, endpoint
 from tests.support.dialogue import Dialogue
 from tests.support.gateway import Gateway, lines_of
 from tests.support.opa import opa_on_path
-from tests.support.staff import CONFIG, Desk, meanwhile
+from tests.support.staff import CONFIG, AdminClient, meanwhile
 
 FIELDS = ("user", "tenant", "conversation_id")
 IDS = ("ann-the-user", "acme-the-tenant", "one-long-thread")
@@ -43,14 +43,17 @@ def test_spans_records_and_notifications_follow_the_privacy_level(tmp_path, pupp
         gateway = Gateway(tmp_path, puppet.url, POLICY, config=config | {"traces_url": collector.url})
         (tmp_path / "policy/ann.rego").write_text(RULE)
         try:
-            dialogue, desk = Dialogue(gateway.start(), puppet, ["pay"], headers=HEADERS).add("Pay."), Desk(gateway)
+            dialogue, admin = (
+                Dialogue(gateway.start(), puppet, ["pay"], headers=HEADERS).add("Pay."),
+                AdminClient(gateway),
+            )
             asking = meanwhile(dialogue.calls, "pay")
-            hold = desk.hold_of(dialogue)
+            hold = admin.hold_of(dialogue)
             assert (who(hold), hold["why"]) == (IDS, ["It is Ann."])
-            assert (desk.decide(hold), asking.result().code) == ("approved", "allow")
+            assert (admin.decide(hold), asking.result().code) == ("approved", "allow")
             [logged] = set(map(who, dialogue.events()))
-            [closed], [used] = desk.listed("holds?status=approved"), desk.listed("limits")
-            metrics = desk("GET", "/metrics").text
+            [closed], [used] = admin.listed("holds?status=approved"), admin.listed("limits")
+            metrics = admin("GET", "/metrics").text
         finally:
             gateway.stop()
     expected = {"sanitised": [id[:5] for id in IDS], "digests": ["hmac:"] * 3, "none": [None] * 3}[level]

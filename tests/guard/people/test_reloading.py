@@ -10,7 +10,7 @@ from tests.guard.people.conftest import POLICY
 from tests.support.canned import new_id
 from tests.support.dialogue import Dialogue, Refusal, http
 from tests.support.gateway import Gateway, eventually
-from tests.support.staff import Desk, approver, meanwhile, token
+from tests.support.staff import AdminClient, approver, meanwhile, token
 
 STAFF = [approver("on-call"), approver("acme-desk", tenants=["acme"])]
 
@@ -43,7 +43,7 @@ def test_revoking_the_last_key_ends_what_it_has_open_and_admits_nobody(gateway, 
     dialogue = Dialogue(gateway, puppet, ["refund"], key=key).add("Pay.")
     with dialogue.socket() as socket:
         asking = meanwhile(dialogue.calls, "refund", amount=500)
-        eventually(lambda: Desk(gateway).listed("holds"))
+        eventually(lambda: AdminClient(gateway).listed("holds"))
         assert rewrite()["changes"] == [f"clients.{key} removed"]
         with pytest.raises(ConnectionClosed) as closed:
             socket.response()
@@ -57,7 +57,7 @@ def test_revoking_the_last_key_ends_what_it_has_open_and_admits_nobody(gateway, 
 def test_a_key_file_is_followed_and_a_bad_edit_changes_nothing(gateway, puppet, rewrite):
     clients = [{"name": "app", "key_file": "app.key"}]
     assert "app.key" in rewrite("settings.rejected", clients=clients)["message"]
-    assert Desk(gateway).listed("holds") == []
+    assert AdminClient(gateway).listed("holds") == []
     for key in ("first-key", "second-key"):
         (gateway.folder / "app.key").write_text(key)
         eventually(lambda key=key: gateway.post({"model": "m", "input": "Hi"}, api_key=key).is_success)
@@ -68,7 +68,7 @@ def test_an_empty_file_revokes_nobody(gateway, rewrite):
     rewrite(approvers=[*STAFF, approver("stays")])
     (gateway.folder / "gateway.yaml").write_text("")
     eventually(lambda: any("is empty" in event["message"] for event in gateway.events("settings.rejected")))
-    assert Desk(gateway, "stays").listed("holds") == []
+    assert AdminClient(gateway, "stays").listed("holds") == []
 
 
 def test_a_revoked_approver_loses_the_api_and_an_open_page(gateway, rewrite):
@@ -78,14 +78,14 @@ def test_a_revoked_approver_loses_the_api_and_an_open_page(gateway, rewrite):
         assert next(lines) == "data: 0"
         rewrite()
         assert len(list(lines)) < 5
-    assert Desk(gateway, "temp")("GET", "/api/holds").status_code == 401
+    assert AdminClient(gateway, "temp")("GET", "/api/holds").status_code == 401
 
 
 def test_operators_are_those_named_and_keep_to_their_tenants(gateway, rewrite):
     rewrite(operators=["acme-desk"])
 
     def status(name, **names):
-        return Desk(gateway, name)("POST", "/api/blocks", reason="Why.", **names).status_code
+        return AdminClient(gateway, name)("POST", "/api/blocks", reason="Why.", **names).status_code
 
     assert [status("on-call", user="eve"), status("acme-desk", user="eve")] == [403, 403]
     assert [status("acme-desk", tenant="globex"), status("acme-desk", tenant="acme", user="eve")] == [403, 201]

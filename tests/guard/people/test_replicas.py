@@ -10,7 +10,7 @@ from tests.support import pgbouncer, postgres
 from tests.support.canned import call
 from tests.support.dialogue import Dialogue
 from tests.support.gateway import eventually
-from tests.support.staff import CONFIG, Desk, approver, meanwhile
+from tests.support.staff import CONFIG, AdminClient, approver, meanwhile
 
 
 @pytest.mark.parametrize("pooled", [False, True])
@@ -18,20 +18,20 @@ def test_what_is_done_on_one_replica_holds_on_another(serve, puppet, pooled):
     server = postgres.shared()
     with pgbouncer.in_front_of(server, "transaction") if pooled else nullcontext(server.database()) as state:
         here, there = (serve(puppet.url, POLICY, config=CONFIG, state=state) for _ in range(2))
-        dialogue, desk = Dialogue(there, puppet, ["mail", "refund"]).add("See to it."), Desk(here)
+        dialogue, admin = Dialogue(there, puppet, ["mail", "refund"]).add("See to it."), AdminClient(here)
         asking = meanwhile(dialogue.would_call, "refund", amount=5000)
-        hold = desk.hold_of(dialogue)
-        both = [meanwhile(Desk(*each).decide, hold) for each in ((here, "ada"), (there, "bo"))]
+        hold = admin.hold_of(dialogue)
+        both = [meanwhile(AdminClient(*each).decide, hold) for each in ((here, "ada"), (there, "bo"))]
         assert (sorted(one.result() for one in both), asking.result().code) == (["approved", "pending"], "allow")
 
-        id = desk.block(tool="mail")
+        id = admin.block(tool="mail")
         eventually(lambda: dialogue.would_call("mail").code == "BLOCKED")
-        desk.lift(id)
+        admin.lift(id)
         eventually(lambda: dialogue.would_call("mail").code == "allow")
 
         asking = meanwhile(dialogue.would_call, "refund", amount=500)
-        desk.hold_of(dialogue)
-        desk.block(principal=dialogue.principal)
+        admin.hold_of(dialogue)
+        admin.block(principal=dialogue.principal)
         assert asking.exception().code == "BLOCKED"
 
 
@@ -44,9 +44,9 @@ def test_a_released_replica_takes_no_decision_on_a_hold_with_tiers(serve, puppet
     puppet.play([call("refund", amount=5000)])
     path = f"/responses/{dialogue.post('/responses', dialogue.body() | {'background': True}).json()['id']}"
     dialogue.get(path)
-    hold = Desk(new).hold_of(dialogue)
-    assert [Desk(old, "ada").decide(hold, word) for word in ("approve", "reject")] == ["HOLD_CLOSED"] * 2
-    assert Desk(new, "ada").decide(hold) == "pending"
+    hold = AdminClient(new).hold_of(dialogue)
+    assert [AdminClient(old, "ada").decide(hold, word) for word in ("approve", "reject")] == ["HOLD_CLOSED"] * 2
+    assert AdminClient(new, "ada").decide(hold) == "pending"
     assert dialogue.fork(gateway=old).get(path).json()["output"] == []
-    assert Desk(new, "bo").decide(hold) == "approved"
+    assert AdminClient(new, "bo").decide(hold) == "approved"
     assert [item["name"] for item in dialogue.fork(gateway=old).get(path).json()["output"]] == ["refund"]

@@ -5,16 +5,16 @@ import pytest
 from tests.admin.issuer import issuing
 from tests.support.canned import call, program
 from tests.support.dialogue import Dialogue, http
-from tests.support.staff import CONFIG, Desk, meanwhile, token
+from tests.support.staff import CONFIG, AdminClient, meanwhile, token
 
 
 @pytest.fixture
 def acme(gateway):
-    return Desk(gateway, "acme-desk")
+    return AdminClient(gateway, "acme-desk")
 
 
 @pytest.fixture
-def holds(begin, desk):
+def holds(begin, admin):
     """A program's pending call for each of three tenants, and for none."""
     found, tools = {}, [{"type": "programmatic_tool_calling"}]
     tools.append({"type": "function", "name": "refund", "allowed_callers": ["programmatic"], "parameters": {}})
@@ -23,12 +23,12 @@ def holds(begin, desk):
         dialogue.puppet.play([source, call("refund", by=source, amount=500)])
         id = dialogue.post("/responses", dialogue.body() | {"background": True}).json()["id"]
         dialogue.get(f"/responses/{id}")
-        found[tenant] = desk.hold_of(dialogue)
+        found[tenant] = admin.hold_of(dialogue)
     return found
 
 
-def test_another_tenant_s_holds_and_programs_are_nowhere(holds, acme, desk):
-    desk.decide(holds[None], "reject")
+def test_another_tenant_s_holds_and_programs_are_nowhere(holds, acme, admin):
+    admin.decide(holds[None], "reject")
     own, others = [holds["acme"], holds["7"]], [holds["globex"], holds[None]]
     assert [hold["id"] for hold in acme.listed("holds")] == [hold["id"] for hold in own]
     assert acme.listed("holds?tenant=globex") == acme.listed("programs?tenant=globex") == []
@@ -51,8 +51,8 @@ def test_the_count_of_waiting_calls_is_the_approver_s_own(holds, acme):
     assert '<span id="count">2</span>' in acme("GET", "/").text
 
 
-def test_an_approver_with_tenants_is_no_operator_and_sees_only_their_blocks(acme, desk):
-    own, _, _ = desk.block(tenant="acme"), desk.block(tenant="globex"), desk.block(user="eve")
+def test_an_approver_with_tenants_is_no_operator_and_sees_only_their_blocks(acme, admin):
+    own, _, _ = admin.block(tenant="acme"), admin.block(tenant="globex"), admin.block(user="eve")
     assert [block["id"] for block in acme.listed("blocks")] == [own]
     assert "globex" not in acme("GET", "/blocks").text
     replies = [acme("POST", "/api/blocks", tenant="acme", reason="Mine."), acme("DELETE", f"/api/blocks/{own}")]
@@ -67,27 +67,27 @@ def test_an_approver_sees_only_their_own_tenants_limits(serve, puppet):
     for tenant in ("acme", "7", "globex"):
         headers = {"x-ptc-tenant": tenant, "x-ptc-user": f"user-of-{tenant}"}
         assert Dialogue(gateway, puppet, ["mail"], headers=headers).add("Go.").calls("mail").code == "allow"
-    acme = Desk(gateway, "acme-desk")
-    assert len(Desk(gateway).listed("limits")) == 7
+    acme = AdminClient(gateway, "acme-desk")
+    assert len(AdminClient(gateway).listed("limits")) == 7
     assert sorted((one["name"], one["tenant"]) for one in acme.listed("limits")) == [("each", "7"), ("each", "acme")]
     assert acme.listed("limits?tenant=globex") == acme.listed("limits?name=people") == []
     page = acme("GET", "/limits").raise_for_status().text
     assert ("acme" in page.replace("acme-desk", ""), "globex" in page) == (True, False)
 
 
-def test_a_closed_hold_stays_hidden(begin, acme, desk):
+def test_a_closed_hold_stays_hidden(begin, acme, admin):
     dialogue = begin(tenant="globex")
     asking = meanwhile(dialogue.calls, "refund", amount=500)
-    desk.decide(hold := desk.hold_of(dialogue))
+    admin.decide(hold := admin.hold_of(dialogue))
     assert asking.result().code == "allow"
-    assert [hold["id"] in person("GET", "/").text for person in (desk, acme)] == [True, False]
+    assert [hold["id"] in person("GET", "/").text for person in (admin, acme)] == [True, False]
 
 
 def test_a_sign_on_token_brings_its_tenants(serve, puppet):
     with issuing() as issuer:
         gateway = serve(puppet.url, {}, config=CONFIG | {"oidc": issuer.settings | {"tenants_claim": "orgs"}})
         for tenant in ("acme", "7", "globex"):
-            Desk(gateway).block(tenant=tenant)
+            AdminClient(gateway).block(tenant=tenant)
 
         def seen(**claims):
             headers = {"authorization": f"Bearer {issuer.token(**claims)}"}

@@ -5,18 +5,18 @@ import pytest
 from tests.guard.people.conftest import POLICY, TIERS
 from tests.support.dialogue import Dialogue, every_transport
 from tests.support.gateway import eventually
-from tests.support.staff import CONFIG, Desk, meanwhile
+from tests.support.staff import CONFIG, AdminClient, meanwhile
 
 
 @pytest.fixture
-def decide(gateway, desk):
-    return lambda name, hold, word="approve": Desk(gateway, name).decide(hold, word)
+def decide(gateway, admin):
+    return lambda name, hold, word="approve": AdminClient(gateway, name).decide(hold, word)
 
 
 @every_transport
-def test_every_tier_must_be_met_by_different_people(dialogue, desk, decide):
+def test_every_tier_must_be_met_by_different_people(dialogue, admin, decide):
     asking = meanwhile(dialogue.calls, "refund", amount=5000)
-    hold = desk.hold_of(dialogue)
+    hold = admin.hold_of(dialogue)
     assert hold["needs"] == "2 approvals from group:finance"
     said = [decide(name, hold) for name in ("on-call", "acme-desk", "ada", "ada", "Ada")]
     assert said == ["pending", "APPROVER_NOT_ALLOWED", "pending", "ALREADY_APPROVED", "ALREADY_APPROVED"]
@@ -27,24 +27,24 @@ def test_every_tier_must_be_met_by_different_people(dialogue, desk, decide):
 
 
 @pytest.mark.parametrize(("amount", "names"), [(500, ["on-call"]), (5000, ["ada", "bo"])])
-def test_an_approval_counts_for_each_tier_that_holds(dialogue, desk, decide, amount, names):
+def test_an_approval_counts_for_each_tier_that_holds(dialogue, admin, decide, amount, names):
     asking = meanwhile(dialogue.calls, "refund", amount=amount)
-    hold = desk.hold_of(dialogue)
+    hold = admin.hold_of(dialogue)
     assert [decide(name, hold) for name in names][-1] == "approved"
     assert asking.result().code == "allow"
 
 
-def test_one_rejection_rejects(dialogue, desk, decide):
+def test_one_rejection_rejects(dialogue, admin, decide):
     asking = meanwhile(dialogue.calls, "refund", amount=5000)
-    hold = desk.hold_of(dialogue)
+    hold = admin.hold_of(dialogue)
     said = [decide("ada", hold), decide("on-call", hold, "reject"), decide("bo", hold)]
     assert (said, asking.result().code) == (["pending", "rejected", "HOLD_CLOSED"], "APPROVAL_REJECTED")
 
 
-def test_nobody_approves_their_own_request(begin, gateway, desk, decide):
+def test_nobody_approves_their_own_request(begin, gateway, admin, decide):
     dialogue = begin(user="ADA")
     asking = meanwhile(dialogue.calls, "refund", amount=500)
-    hold = Desk(gateway, "ada").hold_of(dialogue)
+    hold = AdminClient(gateway, "ada").hold_of(dialogue)
     assert (hold["can_decide"], hold["can_reject"]) == (False, True)
     assert [decide("ada", hold), decide("bo", hold)] == ["APPROVER_NOT_ALLOWED", "approved"]
     assert asking.result().code == "allow"
@@ -54,12 +54,12 @@ def test_nobody_approves_their_own_request(begin, gateway, desk, decide):
 
 def test_a_tier_that_is_added_during_the_wait_holds_the_call_again(serve, puppet):
     gateway = serve(puppet.url, {"tools": {"refund": {"approval": TIERS[:1]}}}, config=CONFIG)
-    dialogue, desk = Dialogue(gateway, puppet, ["refund"]).add("Pay."), Desk(gateway)
+    dialogue, admin = Dialogue(gateway, puppet, ["refund"]).add("Pay."), AdminClient(gateway)
     asking = meanwhile(dialogue.calls, "refund", amount=5000)
-    first = desk.hold_of(dialogue)
+    first = admin.hold_of(dialogue)
     gateway.write_policy(POLICY)
     eventually(lambda: len(gateway.events("policy.loaded")) == 2)
-    assert desk.decide(first) == "approved"
-    second = desk.hold_of(dialogue)
-    assert [Desk(gateway, name).decide(second) for name in ("ada", "bo")] == ["pending", "approved"]
+    assert admin.decide(first) == "approved"
+    second = admin.hold_of(dialogue)
+    assert [AdminClient(gateway, name).decide(second) for name in ("ada", "bo")] == ["pending", "approved"]
     assert asking.result().code == "allow"
