@@ -18,10 +18,9 @@ def cause_of(
     """`logged` is the call's arguments as the log has them, and `needed` the least limit that has room for it."""
     if finding.cause:
         return finding.cause
-    places = policy.places.of(finding, tool)
-    change = remedy(finding, places[0] if places else None, policy.spec, principal, logged, needed)
-    place = " or ".join(map(str, places)) or f"built-in {finding.rule}"
-    return Cause(clean(place, 1024), clean_message(change), policy.revision)
+    place, words = policy.places.named(finding, tool)
+    change = remedy(finding, place, policy.spec, principal, logged, needed)
+    return Cause(clean(words, 1024), clean_message(change), policy.revision)
 
 
 def told(

@@ -64,6 +64,7 @@ class Policy:
         rules = source.rules if source else None
         self.own = OwnRules(rules, spec, self.engines.own) if rules and self.engines.own else None
         self.documents = Documents(spec)
+        self.places = Places(source, self.documents.keys)
         self._whole: Policy | None = None
         self._views: dict[str | None, Policy] = {}
         self._reviews: Recent[Review] = Recent(20_000, weigh=lambda review: 10 + len(review.tools))
@@ -110,12 +111,9 @@ class Policy:
                 return whole
             view = copy(whole)
             view._whole, view.documents = whole, Documents(whole.spec, chosen, whole.documents)
+            view.places = Places(whole.source, chosen)
             whole._views.setdefault(audience, view)
         return whole._views[audience]
-
-    @property
-    def places(self) -> Places:
-        return Places((self._whole or self).source, self.documents.keys)
 
     def approvers(self, tool: str) -> tuple[str, ...]:
         """Who may decide this tool's holds. Empty means any approver."""

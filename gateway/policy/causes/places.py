@@ -5,6 +5,7 @@ import re
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from gateway.facts.recent import Recent
 from gateway.model.items import Json
 from gateway.model.verdicts import Finding
 from gateway.policy.language.globs import Keys
@@ -29,6 +30,7 @@ _BUILT_IN = re.compile(
     r"tools\.(declared|declared_callers|stored)|arguments\.(schema|readable)|results\.schema|programs\.credentials"
     r"|rules\.(size|unread)|mcp_servers\.address|\w+\.known|approvals\.once|\w+"
 )
+_REMEMBERED_CHARACTERS = 100_000
 _SUBJECTS = ("call", "tool", "result")
 _GAPS = ("absent", "case", "shape", "size")
 _COUNTERS = {"call": "calls", "request": "requests", "token": "tokens", "USD": "cost_usd"}
@@ -50,6 +52,16 @@ class Place(NamedTuple):
 class Places:
     def __init__(self, source: Source | None, keys: Keys) -> None:
         self._source, self._keys = source, keys
+        self._named: Recent[tuple[Place | None, str, int]] = Recent(_REMEMBERED_CHARACTERS, lambda known: known[2])
+
+    def named(self, finding: Finding, tool: str) -> tuple[Place | None, str]:
+        """Returns the first place, and all of them in words. A program can get one finding thousands of times."""
+        if (known := self._named.get((finding, tool))) is None:
+            places = self.of(finding, tool)
+            words = " or ".join(map(str, places)) or f"built-in {finding.rule}"
+            size = 1000 + len(finding.message) + len(tool) + len(words)
+            known = self._named.put((finding, tool), (next(iter(places), None), words, size))
+        return known[:2]
 
     def of(self, finding: Finding, tool: str = "", document: Json = None) -> list[Place]:
         """Returns no place for a rule that no key sets, and several if own rules cannot be told apart.
