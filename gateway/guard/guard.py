@@ -88,6 +88,8 @@ class Guard:
     def enforcer(self, audit: AuditContext, request: Request, within: Enforcer | None = None) -> Enforcer:
         """A request `within` another's enforcer adds to that one's response, and shares its run and its labels."""
         principal = audit.principal or ""
+        conversation = Conversation(principal, request, within.state.conversation if within else None, audit.asker)
+        conversation.is_subagent = identity.is_subagent(audit.headers)
         state = RequestState(
             store=self._store.of(principal),
             keys=self._keys,
@@ -99,7 +101,7 @@ class Guard:
             audit=audit,
             principal=principal,
             request=request,
-            conversation=Conversation(principal, request, within.state.conversation if within else None, audit.asker),
+            conversation=conversation,
             run=new_run(time.time()),
             toolbox=Toolbox(request),
         )
@@ -152,8 +154,7 @@ class Guard:
 
     def _end_idle(self, tx: Transaction, idle: Callable[[Transaction], list[ProgramRecord]]) -> None:
         for program in idle(tx):
-            audit = self.audit(program.principal)
-            audit.run_id, audit.asker, audit.logged_asker = program.run_id, program.asker, program.logged_asker
+            programs.attribute(audit := self.audit(), program)
             programs.end(tx, audit, tx.add(program), "abandoned")
 
 

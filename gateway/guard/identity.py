@@ -21,6 +21,11 @@ def read(places: Identity, headers: Headers, fields: Mapping[str, Json], fixed_t
     )
 
 
+def is_subagent(headers: Headers) -> bool:
+    """Returns whether the request is from one of Claude Code's subagents, whose prompt the model wrote."""
+    return any(name == b"x-claude-code-agent-id" for name, _ in headers)
+
+
 def missing(places: Identity, asker: Asker) -> Finding | None:
     """Returns the refusal of a request that lacks something under `identity.required`."""
     for name in places.required:

@@ -55,6 +55,7 @@ def sight(id: str, program: Program, state: RequestState, now: float) -> Program
         principal=state.principal,
         asker=state.asker,
         logged_asker=state.audit.logged_asker,
+        api=state.audit.api,
         run_id=state.run.id,
         sha256=sha256(source).hexdigest(),
         size=len(source),
@@ -80,6 +81,12 @@ def _read(state: RequestState, program: ProgramRecord, source: str) -> Started:
         unfolded = "" if shown == source or program.credentials else source
         kept = Source(id=Source.id_for(program.id), text=shown, unfolded=unfolded)
     return Started(program, kept, clean(source, _LONGEST_SOURCE) if state.log_source else None)
+
+
+def attribute(audit: AuditContext, program: ProgramRecord) -> None:
+    """Makes events that no request caused say whose program this is, as its others do."""
+    audit.principal, audit.run_id, audit.api = program.principal, program.run_id, program.api
+    audit.asker, audit.logged_asker = program.asker, program.logged_asker
 
 
 def note_findings(program: ProgramRecord, findings: Sequence[Finding]) -> None:

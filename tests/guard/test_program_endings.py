@@ -45,5 +45,6 @@ def test_a_stop_during_the_last_response_withholds_the_answer(dialogue):
     with pytest.raises(Refusal) as refusal:
         dialogue.send(stopped_meanwhile)
     assert refusal.value.code == "PROGRAM_STOPPED"
+    assert [event.get("api") for event in dialogue.events("program.ended")] == ["responses"]
     if dialogue.transport in ("json", "background"):  # A stream's text flows at once.
         assert "The answer." not in str(dialogue.seen)

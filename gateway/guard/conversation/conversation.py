@@ -51,6 +51,8 @@ class Conversation:
         self.said = ""
         self.turn_start = -1
         self.starts_run = True
+        self.is_subagent = False
+        """A subagent works in its conversation's latest run, and neither begins nor ends one."""
         self.drives_run = request.generates
         """Whether refusing this request ends its run."""
         self.run: Run | None = None
@@ -289,12 +291,13 @@ class Conversation:
         # A summary may keep old items and lose those of the run that is under way.
         for other in tx.find(Run, "id", {record.run_id for record in named} - {run_id}):
             is_open = other.midway and other.stopped_on is None
-            if (is_open and not (run and run.midway)) or (other.stopped_on and other.stopped_on == tail.said):
+            is_resent = other.stopped_on and other.stopped_on == tail.said
+            if self.is_subagent or is_resent or (is_open and not (run and run.midway)):
                 run = other
         if self._within and self._within.run:
             run, self.starts_run = self._within.run, False
         else:
-            self.starts_run = run is None or not runs.continues(run, tail)
+            self.starts_run = run is None or not (self.is_subagent or runs.continues(run, tail))
         if run and not self.names:
             self.names |= run.names
         self.turn_start = runs.turn_start(history, is_new_run=self.starts_run and run is not None)

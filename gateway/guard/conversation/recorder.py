@@ -199,10 +199,10 @@ class ReplyRecorder:
         spoken = [item for item in shown if isinstance(item, Call) or (isinstance(item, Other) and item.text)]
         # An application that asks for a summary in mid-run says so or offers no tools, and the run goes on after it.
         is_aside = state.request.asks_for_summary or (state.conversation.said and not state.toolbox.declared)
-        if ruling.go_on or (spoken and isinstance(spoken[-1], Call)):
-            run.midway = True
-        elif not (is_aside or (shown and all(map(is_opaque, shown)))):
-            run.midway = False
+        has_more = ruling.go_on or bool(spoken and isinstance(spoken[-1], Call))
+        is_final = not (has_more or is_aside or (shown and all(map(is_opaque, shown))))
+        if (has_more or is_final) and not state.conversation.is_subagent:
+            run.midway = has_more
         if stop:
             runs.stop(run, state.conversation.said, stop)
         elif run.stop is None:

@@ -83,8 +83,8 @@ class Approvals:
                     # Its end must not count calls that will now never run.
                     refund(tx, wait.reserved)
                     tx.add(wait).reserved = []
-            audit = AuditContext(self.policy.revision, True, program.principal, run_id=program.run_id)
-            audit.policy, audit.asker, audit.logged_asker = self.policy, program.asker, program.logged_asker
+            audit = AuditContext(self.policy.revision, True, policy=self.policy)
+            programs.attribute(audit, program)
             program.stopped_by = approver.name
             programs.stop(tx, audit, [tx.add(program)], Finding("stop", "PROGRAM_STOPPED", said, "operator"))
 

@@ -26,6 +26,7 @@ class ProgramRecord(Timed, kw_only=True):
     asker: Asker = NOBODY
     logged_asker: Asker = NOBODY
     """As private as the log is."""
+    api: str | None = None
     credentials: tuple[str, ...] = ()
     status: ProgramStatus = "running"
     objection: Finding | None = None

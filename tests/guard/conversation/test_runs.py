@@ -162,3 +162,33 @@ def test_a_stopped_request_that_ends_in_a_screenshot_stays_refused(dialogue, pup
         with pytest.raises(Refusal, match="DUPLICATE_CALL"):
             dialogue.send(*([call("refund_once")] for _ in range(4)))
     assert puppet.received == []
+
+
+def subagent_of(main, name):
+    """Claude Code gives a subagent the session's id, and a history of its own."""
+    return main.fork(history=[], headers=main.headers | {"x-claude-code-agent-id": name}).add(f"Do part {name}.")
+
+
+@pytest.mark.parametrize("transport", ["messages", "messages stream"])
+@pytest.mark.parametrize("in_background", [False, True])
+def test_subagents_share_the_run_of_the_turn_that_started_them(dialogue, in_background):
+    dialogue.headers = {"x-claude-code-session-id": "session"}
+    dialogue.add("Refund it.").calls("look")
+    if in_background:
+        dialogue.answers()
+    codes = []
+    for name in "abc":
+        codes.append((subagent := subagent_of(dialogue, name)).calls("refund_once").code)
+        subagent.answers()
+    assert codes == ["allow", "DUPLICATE_CALL", "DUPLICATE_CALL"]
+
+
+@pytest.mark.parametrize("transport", ["messages"])
+def test_a_subagent_neither_ends_the_user_s_turn_nor_prolongs_it(dialogue):
+    dialogue.headers = {"x-claude-code-session-id": "session"}
+    dialogue.add("Refund it.").calls("refund_once")
+    subagent_of(dialogue, "a").answers()
+    assert dialogue.fork(history=[]).add("So far, we have refunded.").calls("refund_once").code == "DUPLICATE_CALL"
+    dialogue.answers()
+    subagent_of(dialogue, "b").calls("look")
+    assert dialogue.add("Refund another.").calls("refund_once").code == "allow"

@@ -19,4 +19,5 @@ def test_an_idle_program_is_ended_though_a_page_of_others_cannot_be_read(serve, 
         )
         gateway.start()
         eventually(lambda: store.execute("SELECT count(*) FROM programs").fetchall() == [(1,)])
-    assert [event["status"] for event in gateway.events("program.ended")] == ["abandoned"]
+    ended = [(event["status"], event.get("api")) for event in gateway.events("program.ended")]
+    assert ended == [("abandoned", "responses")]
