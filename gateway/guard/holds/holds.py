@@ -2,13 +2,14 @@
 
     pending ─▶ approved               enough people approved
             ─▶ rejected               one person did not, or a block covers it
-            ─▶ expired                nobody did in time
+            ─▶ expired                nobody did in time, or it gave up its place to another tenant's
             ─▶ abandoned              the application left or cancelled, or its gateway died
 
 A hold closes once. All the holds of one response belong to one `Wait`, which keeps that response's reservations.
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 from gateway.audit.events import HoldClosed, HoldEndorsed, HoldEvent, HoldOpened, HoldUnfolded, HoldUnused
 from gateway.audit.sanitise import clean
@@ -17,7 +18,7 @@ from gateway.facts.times import timestamp
 from gateway.guard.audit_context import AuditContext, message_of
 from gateway.guard.budgets.ledger import refund
 from gateway.guard.conversation.anchors import key_for
-from gateway.guard.holds import fates
+from gateway.guard.holds import fates, places
 from gateway.guard.holds.quorum import Quorum, missing, tiers_of
 from gateway.guard.judging.batch import Batch
 from gateway.guard.judging.pending import Pending
@@ -34,16 +35,14 @@ from gateway.state.transaction import Transaction
 EXPIRED = Finding("deny", "APPROVAL_EXPIRED", "Nobody approved this call in time.", "approval")
 ABANDONED = Finding("deny", "APPROVAL_ABANDONED", "The request ended while it waited for approval.", "approval")
 _REJECTED = "An approver rejected this call."
+_DISPLACED = "`approvals.max_open` was reached, and its place went to a tenant or user that had fewer."
 
 
-def room(tx: Transaction, state: RequestState, expires_at: float) -> HoldRoom:
-    """Returns how many more holds can open that would expire then."""
+def room(tx: Transaction, state: RequestState, wanted: int, expires_at: float) -> HoldRoom:
+    """Returns how many of the `wanted` holds can open that would expire then."""
     if expires_at <= tx.now:
         return HoldRoom(0, EXPIRED)
-    where, most = "status = 'pending' AND principal = ?", state.policy.max_open_holds
-    [(count,)] = tx.execute(f"SELECT count(*) FROM holds WHERE {where}", [state.principal])
-    message = f"This client already has {most} calls waiting for approval."
-    return HoldRoom(most - count, Finding("deny", "TOO_MANY_HOLDS", message, "approvals.max_open"))
+    return HoldRoom(places.find(tx, state, wanted)[0], places.when_full(state))
 
 
 def open_wait(
@@ -61,11 +60,15 @@ def open_wait(
         votes={pending.index: pending.votes for pending in batch.calls if pending.approved},
         approved_holds={pending.index: pending.approved_holds for pending in batch.calls if pending.approved_holds},
         principal=state.principal,
+        party=places.party_of(tx, state.asker),
         owner=tx.process,
     )
-    for pending in batch.calls:
-        if pending.held:
-            wait.holds[pending.index] = _open(tx, state, batch, pending, wait).id
+    held = [pending for pending in batch.calls if pending.held]
+    for hold in tx.find(Hold, "id", places.find(tx, state, len(held))[1]):
+        hold.denial = places.when_full(state)
+        close(tx, hold, "expired", reason=_DISPLACED)
+    for pending in held:
+        wait.holds[pending.index] = _open(tx, state, batch, pending, wait).id
     return tx.add(wait)
 
 
@@ -125,14 +128,7 @@ def approve(tx: Transaction, hold: Hold, approver: Approver, reason: str, policy
     if not (lacking := Quorum(hold, policy).missing):
         return close(tx, hold, "approved", approver.name, reason)
     event = HoldEndorsed(
-        hold_id=hold.id,
-        batch_id=hold.wait,
-        call_id=hold.call_id,
-        tool=clean(hold.tool),
-        arguments=hold.logged_arguments or None,
-        approver=clean(approver.name),
-        reason=vote.reason,
-        needs=message_of(describe(lacking)),
+        **_about(hold), approver=clean(approver.name), reason=vote.reason, needs=message_of(describe(lacking))
     )
     return _record(tx, hold, event)
 
@@ -146,11 +142,7 @@ def close(tx: Transaction, hold: Hold, status: HoldStatus, approver: str | None 
     hold.arguments, hold.unfolded = hold.logged_arguments or "null", ""
     tx.add(hold)
     event = HoldClosed(
-        hold_id=hold.id,
-        batch_id=hold.wait,
-        call_id=hold.call_id,
-        tool=clean(hold.tool),
-        arguments=hold.logged_arguments or None,
+        **_about(hold),
         outcome=status,
         approver=approver and clean(approver),
         reason=hold.reason,
@@ -163,15 +155,13 @@ def close(tx: Transaction, hold: Hold, status: HoldStatus, approver: str | None 
 def unfold(tx: Transaction, hold: Hold, approver: str) -> None:
     """Puts on the record that this approver was shown the hold's secrets, and its program's."""
     tx.add(hold).unfolded_by.add(approver)
-    event = HoldUnfolded(
-        hold_id=hold.id,
-        batch_id=hold.wait,
-        call_id=hold.call_id,
-        tool=clean(hold.tool),
-        arguments=hold.logged_arguments or None,
-        approver=clean(approver),
-    )
-    _record(tx, hold, event)
+    _record(tx, hold, HoldUnfolded(**_about(hold), approver=clean(approver)))
+
+
+def _about(hold: Hold) -> dict[str, Any]:
+    """Returns the fields that every event of a hold has."""
+    ids = {"hold_id": hold.id, "batch_id": hold.wait, "call_id": hold.call_id}
+    return {**ids, "tool": clean(hold.tool), "arguments": hold.logged_arguments or None}
 
 
 def _record(tx: Transaction, hold: Hold, event: HoldEvent) -> None:
@@ -204,24 +194,13 @@ def end_wait(tx: Transaction, wait_id: str, *, resuming: bool = False) -> Wait |
     if wait:
         close_all(tx, wait, "abandoned")
         for hold in [] if resuming else fates.waiting(tx, wait):
-            _leave_unused(tx, hold)
+            tx.add(hold).call_status = "unreleased"
+            _record(tx, hold, HoldUnused(**_about(hold)))
         refund(tx, wait.reserved)
         for timed in [*tx.find(Run, "id", [wait.run_id]), *tx.find(ProgramRecord, "id", wait.programs)]:
             tx.add(timed).waited += tx.now - wait.opened_at
         tx.delete(Wait, wait_id)
     return wait
-
-
-def _leave_unused(tx: Transaction, hold: Hold) -> None:
-    tx.add(hold).call_status = "unreleased"
-    event = HoldUnused(
-        hold_id=hold.id,
-        batch_id=hold.wait,
-        call_id=hold.call_id,
-        tool=clean(hold.tool),
-        arguments=hold.logged_arguments or None,
-    )
-    _record(tx, hold, event)
 
 
 def resume(tx: Transaction, state: RequestState, batch: Batch, wait_id: str) -> None:

@@ -164,7 +164,7 @@ class Settlement:
     def _room(self, asks: list[Ask], holding: bool) -> HoldRoom | None:
         found = (finding for ask in asks for finding in (*ask.findings, *(charge.over for charge in ask.charges)))
         if holding and any(finding and finding.verdict == "hold" for finding in found):
-            return holds.room(self._tx, self._state, self._terms.holds_expire_at)
+            return holds.room(self._tx, self._state, len(asks), self._terms.holds_expire_at)
         return None
 
     def _log(self, pending: Pending) -> None:

@@ -45,6 +45,8 @@ class Wait(Record, kw_only=True):
     durable: bool = False
     """A background response needs no connection, so its wait outlives the process."""
     principal: str = ""
+    party: str = ""
+    """A keyed digest of its tenant, or of its user if it has no tenant."""
     owner: str = ""
     """The process that opened it."""
     lapsed: bool = False
@@ -99,7 +101,7 @@ class Hold(Record, kw_only=True):
     """Empty if one approval from the tool's `approvers` is enough."""
     votes: list[Vote] = []
     denial: Finding | None = None
-    """What the call gets, if a block closed the hold."""
+    """What the call gets, if a block closed the hold, or it gave up its place."""
     status: HoldStatus = "pending"
     approver: str | None = None
     reason: str | None = None
