@@ -11,7 +11,8 @@ from pydantic_core import ErrorDetails
 
 from gateway.model.items import Json
 
-Place = tuple[str | int, ...]
+Location = tuple[str | int, ...]
+"""These are the keys and indexes that lead to a value in a file."""
 
 _MAPPING = "a mapping, written as `key: value`"
 _LIST = "a list, written as [a, b]"
@@ -46,7 +47,7 @@ _MUST = "must be "
 
 
 class Mistake(NamedTuple):
-    place: Place
+    place: Location
     message: str
 
     def __str__(self) -> str:
@@ -56,7 +57,7 @@ class Mistake(NamedTuple):
 
 def explain(error: ValidationError, model: type[BaseModel], data: Json) -> list[Mistake]:
     """One mistake for each place in `data` that is wrong."""
-    found: dict[Place, list[str]] = {}
+    found: dict[Location, list[str]] = {}
     for detail in error.errors():
         place = _place(detail, data)
         found.setdefault(place, []).append(_message(detail, model, place))
@@ -65,7 +66,7 @@ def explain(error: ValidationError, model: type[BaseModel], data: Json) -> list[
     return [Mistake(place, _either(messages)) for place, messages in found.items() if place not in parents]
 
 
-def _place(detail: ErrorDetails, data: Json) -> Place:
+def _place(detail: ErrorDetails, data: Json) -> Location:
     """The error's location, without the names that pydantic gives to the members of a union."""
     place: list[str | int] = []
     for key in detail["loc"]:
@@ -75,7 +76,7 @@ def _place(detail: ErrorDetails, data: Json) -> Place:
     return (*place, detail["loc"][-1]) if detail["type"] == "missing" else tuple(place)
 
 
-def _message(detail: ErrorDetails, model: type[BaseModel], place: Place) -> str:
+def _message(detail: ErrorDetails, model: type[BaseModel], place: Location) -> str:
     kind, context = detail["type"], detail.get("ctx", {})
     if kind in ("value_error", "assertion_error"):
         return str(context["error"])
@@ -99,7 +100,7 @@ def _either(messages: list[str]) -> str:
     return _MUST + ", or ".join(message.removeprefix(_MUST) for message in dict.fromkeys(messages))
 
 
-def _keys(annotation: object, place: Place) -> Iterator[str]:
+def _keys(annotation: object, place: Location) -> Iterator[str]:
     """The keys that a value of this type admits at `place`."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         fields = {field.alias or name: field for name, field in annotation.model_fields.items()}

@@ -13,7 +13,7 @@ from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 from ruamel.yaml.reader import ReaderError
 
-from gateway.facts.mistakes import Place, explain
+from gateway.facts.mistakes import Location, explain
 from gateway.model.errors import ConfigError
 from gateway.model.items import Json
 
@@ -46,7 +46,7 @@ _QUOTATION = re.compile(r""" ('.{3,}'|".{3,}")$""")
 class YamlFile(Generic[M]):
     value: M
     path: Path
-    lines: Mapping[Place, int] = field(repr=False)
+    lines: Mapping[Location, int] = field(repr=False)
 
     def where(self, *keys: str | int) -> str:
         """`path:line` of the nearest key that exists."""
@@ -79,7 +79,7 @@ def read_text(path: Path, content: bytes | None = None) -> str:
         raise ConfigError(f"{path}:{line}: this is not UTF-8; save the file as UTF-8") from None
 
 
-def _line(lines: Mapping[Place, int], place: Place) -> int:
+def _line(lines: Mapping[Location, int], place: Location) -> int:
     while place and place not in lines:
         place = place[:-1]
     return lines.get(place, 1)
@@ -90,7 +90,7 @@ class _Reader:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.lines: dict[Place, int] = {}
+        self.lines: dict[Location, int] = {}
         self._values = 0
 
     def read(self, text: str) -> Json:
@@ -108,7 +108,7 @@ class _Reader:
             raise self._error(1, f"this nests deeper than {MAX_DEPTH} levels; flatten it") from None
         return {} if data is None else data
 
-    def _value(self, node: Node, place: Place) -> Json:
+    def _value(self, node: Node, place: Location) -> Json:
         self._count(node, len(place))
         if isinstance(node, MappingNode) and node.tag == _TAG + "map":
             members = self._members(node, len(place))

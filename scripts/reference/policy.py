@@ -5,7 +5,8 @@ from collections.abc import Container, Iterator
 from pydantic import BaseModel
 
 from gateway.policy import inputs
-from gateway.policy.language.spec import Constraint, Entry, Identity, Limit, Spec
+from gateway.policy.language.matchers import Constraint
+from gateway.policy.language.spec import Entry, Identity, Limit, Spec
 from gateway.workbench.testing.cases import Case, Expected, Setting
 from scripts.markdown import bullets, code, codes
 

@@ -5,11 +5,12 @@ import re
 from typing import NamedTuple
 from urllib.parse import unquote
 
+from gateway.facts.mistakes import Location
 from gateway.facts.recent import Recent
 from gateway.model.items import Json
 from gateway.model.verdicts import Finding
 from gateway.policy.language.globs import Keys
-from gateway.policy.language.spec import Entry, Location
+from gateway.policy.language.spec import Entry
 from gateway.policy.language.variants import written_key
 from gateway.policy.source.folder import Source
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from gateway.facts.hosts import listed_host
-from gateway.facts.mistakes import Place
+from gateway.facts.mistakes import Location
 from gateway.facts.yamlfile import YamlFile
 from gateway.model.errors import ConfigError
 from gateway.policy.language import families
@@ -28,7 +28,7 @@ def by_family(file: YamlFile[Spec]) -> YamlFile[Spec]:
     return replace(file, value=file.value.model_copy(update={"tools": tools}), lines=lines)
 
 
-def _renamed(place: Place) -> Place:
+def _renamed(place: Location) -> Location:
     match place:
         case "tools", str(key), int(index), *rest:
             return ("tools", variant_key(_family_key(key), index), *rest)
@@ -47,7 +47,7 @@ def check_entries(file: YamlFile[Spec]) -> None:
         raise ConfigError("\n".join(mistakes))
 
 
-def _mistakes(spec: Spec) -> Iterator[tuple[Place, str]]:
+def _mistakes(spec: Spec) -> Iterator[tuple[Location, str]]:
     keys = Keys(spec.tools)
     if tie := keys.tie():
         first, second = tie

@@ -1,7 +1,7 @@
 """The scalar values of policy.yaml: read as people type them, and brought to the form that Rego compares."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from difflib import get_close_matches
 from typing import Annotated
@@ -171,11 +171,14 @@ def _kind(name: str) -> str:
     return name
 
 
+def _hint(wrong: str, known: Iterable[str]) -> str:
+    return "".join(f"; did you mean `{close}`?" for close in get_close_matches(wrong, known, 1))
+
+
 def _request_field(path: str) -> str:
     first, dot, _ = path.partition(".")
     if first not in (known := [*_REQUEST_OBJECTS, *_REQUEST_SCALARS]):
-        hint = "".join(f"; did you mean `{close}`?" for close in get_close_matches(first, known, 1))
-        raise ValueError(f"name a field of the request, such as metadata.customer_id or user{hint}")
+        raise ValueError(f"name a field of the request, such as metadata.customer_id or user{_hint(first, known)}")
     if dot and first in _REQUEST_SCALARS:
         raise ValueError(f"the request's `{first}` has no fields; write `{first}` alone")
     return _field_path(path)
@@ -189,8 +192,7 @@ def _key_part(part: str) -> str:
     if part.startswith("arguments."):
         return _field_path(part)
     if part not in (known := ("principal", "user", "tenant", "conversation", "tool")):
-        hint = "".join(f"; did you mean `{close}`?" for close in get_close_matches(part, known, 1))
-        raise ValueError(f"write {', '.join(known)}, or an argument such as arguments.order_id{hint}")
+        raise ValueError(f"write {', '.join(known)}, or an argument such as arguments.order_id{_hint(part, known)}")
     return part
 
 
@@ -206,7 +208,7 @@ def _sliding(seconds: float) -> float:
     return seconds
 
 
-def _place(place: str) -> str:
+def _identity_field(place: str) -> str:
     if not place.startswith("header."):
         return place if place == "conversation" else _request_field(place)
     if not re.fullmatch(r"header\.[\w-]+", place, re.ASCII) or re.search(
@@ -222,7 +224,7 @@ Duration = Annotated[float, BeforeValidator(_duration)]
 Size = Annotated[int, BeforeValidator(_size)]
 Number = Annotated[Decimal, AfterValidator(_in_range)]
 Amount = Annotated[Decimal, Field(ge=0), AfterValidator(_in_range), PlainSerializer(_plain)]
-"""Rego only hands it back. As a string it stays exact, where a number would return as a float."""
+"""Rego only hands an amount back. As a string it stays exact, where a number would return as a float."""
 Pattern = Annotated[str, AfterValidator(_pattern)]
 Glob = Annotated[str, AfterValidator(_glob)]
 ToolKey = Annotated[str, AfterValidator(_tool_key)]
@@ -230,7 +232,7 @@ Label = Annotated[str, AfterValidator(_label)]
 Pins = Annotated[list[str], BeforeValidator(_pins)]
 FieldPath = Annotated[str, AfterValidator(_field_path)]
 RequestField = Annotated[str, AfterValidator(_compared_field)]
-Place = Annotated[str, AfterValidator(_place)]
+IdentityField = Annotated[str, AfterValidator(_identity_field)]
 KeyPart = Annotated[str, AfterValidator(_key_part)]
 LimitName = Annotated[str, AfterValidator(_limit_name)]
 SlidingWindow = Annotated[Duration, AfterValidator(_sliding)]

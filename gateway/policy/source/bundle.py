@@ -22,11 +22,11 @@ def write_bundle(policy_yaml: bytes, policy_data: Json, rules: Rules | None, rev
     """The same policy gives the same bytes, but for `policy.wasm`, which `opa` does not always compile alike."""
     ours: dict[str, Json] = {
         "version": VERSION,
-        "sets": rules.sets if rules else None,
+        "sets": rules and rules.sets,
         "read_outline": rules and rules.read_outline,
+        "read_sources": rules and rules.read_sources,
+        "places": rules and rules.places,
     }
-    ours |= {"read_sources": True} if rules and rules.read_sources else {}
-    ours |= {"places": rules.places} if rules else {}
     manifest: dict[str, Json] = {
         "revision": revision,
         "roots": [""],

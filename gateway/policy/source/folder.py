@@ -10,7 +10,8 @@ from gateway.model.errors import ConfigError
 from gateway.model.items import Json
 from gateway.policy.language.entries import by_family, check_entries
 from gateway.policy.language.spec import Spec
-from gateway.policy.rego.rules import RESERVED, Rules, compile_rules
+from gateway.policy.rego.compiling import compile_rules
+from gateway.policy.rego.rules import RESERVED, Rules
 from gateway.policy.source.bundle import bundled_rules
 from gateway.policy.source.files import DATA_NAMES, POLICY_NAMES, Files, read_files
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from gateway.facts.mistakes import Place
+from gateway.facts.mistakes import Location
 from gateway.facts.schemas.paths import declared_paths
 from gateway.facts.yamlfile import YamlFile
 from gateway.model.sources import SYSTEM, USER
 from gateway.model.tools import Tool
 from gateway.policy.language import families
 from gateway.policy.language.globs import Keys
-from gateway.policy.language.spec import Constraint, Entry, Spec
+from gateway.policy.language.matchers import Constraint
+from gateway.policy.language.spec import Entry, Spec
 from gateway.policy.language.variants import written_key
 from gateway.workbench.checking.problems import Problem
 from gateway.workbench.checking.risks import Risk
@@ -58,7 +59,7 @@ def _uncovered(key: str, entry: Entry, tools: Sequence[Tool]) -> Iterator[Risk]:
             )
 
 
-def _exemptions(entry: Entry) -> Iterator[tuple[Place, Mapping[str, Constraint]]]:
+def _exemptions(entry: Entry) -> Iterator[tuple[Location, Mapping[str, Constraint]]]:
     """An `approval.unless` that asks for no source is a threshold, and does not set out to cover the call."""
     for label, after in entry.after.items():
         if not isinstance(after, str):

@@ -10,7 +10,7 @@ from gateway.facts.yamlfile import read_text, read_yaml
 from gateway.model.errors import ConfigError
 from gateway.model.items import Json
 from gateway.policy.policy import Policy
-from gateway.policy.rego.rules import compile_rules
+from gateway.policy.rego.compiling import compile_rules
 from gateway.policy.source.files import DATA_NAMES, POLICY_NAMES, Files, read_files
 from gateway.policy.source.folder import Source, read_source
 from gateway.workbench.checking.problems import Broken, Problem, problems_of

@@ -15,8 +15,10 @@ from gateway.model.tools import Tool
 from gateway.model.vendors import vendor_of
 from gateway.model.verdicts import Finding, RunFacts, Scene, ToolDecision
 from gateway.policy.language.globs import Keys
+from gateway.policy.language.matchers import Constraint
 from gateway.policy.language.members import listing
-from gateway.policy.language.spec import After, Approval, Constraint, Entry, Section, Spec
+from gateway.policy.language.section import Section
+from gateway.policy.language.spec import After, Approval, Entry, Spec
 from gateway.policy.language.variants import written_key
 from gateway.policy.policy import Policy
 from gateway.workbench.checking.problems import Problem

@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from gateway.facts.mistakes import Place
+from gateway.facts.mistakes import Location
 from gateway.facts.yamlfile import YamlFile
 from gateway.policy.language.globs import Keys, is_glob
-from gateway.policy.language.spec import Entry, Spec, Tests
+from gateway.policy.language.matchers import Tests
+from gateway.policy.language.spec import Entry, Spec
 from gateway.policy.language.variants import written_key
 from gateway.policy.policy import Policy
 from gateway.workbench.checking.problems import Problem
 
-Risk = tuple[Place, str, str]
+Risk = tuple[Location, str, str]
 
 _EVERYTHING = re.compile(r"(builtin:|mcp:|mcp:[^.]+\.)?[*?]*\*[*?]*|mcp:\*+\.\*+")
 _ANY_TEXT = re.compile(r"(\(\?[a-z]+\))?\^?\.[*+]\$?")
@@ -56,7 +57,7 @@ def _of_entry(key: str, entry: Entry) -> Iterator[Risk]:
         yield (*place, "mode"), "not_enforced", message
 
 
-def _of_matchers(place: Place, matchers: Tests) -> Iterator[Risk]:
+def _of_matchers(place: Location, matchers: Tests) -> Iterator[Risk]:
     wide = {
         "hosts": "*" in (matchers.hosts or ()),
         "under": "/" in (matchers.under or ()) or "" in (matchers.under or ()),

@@ -23,7 +23,8 @@ from gateway.model.verdicts import (
 )
 from gateway.policy.causes.places import AFTER_UNLESS, is_about, is_from
 from gateway.policy.language.families import LOCAL_SHELL
-from gateway.policy.language.spec import Constraint, Entry
+from gateway.policy.language.matchers import Constraint
+from gateway.policy.language.spec import Entry
 from gateway.policy.pack.parts import WORKING_FOLDERS
 from gateway.policy.policy import Policy
 from gateway.policy.rego.reading import CLOCK, Keys

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, StrictInt, field_validator, model_validator
 
 from gateway.model.verdicts import Verdict
-from gateway.policy.language.spec import Section
+from gateway.policy.language.section import Section
 from gateway.policy.language.values import Name
 
 MAX_CALLS = 10_000

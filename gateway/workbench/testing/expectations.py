@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from gateway.facts.mistakes import Place
+from gateway.facts.mistakes import Location
 from gateway.workbench.testing.cases import Decision, Expected, ExpectedCall, ExpectedResult, ListedCall
 from gateway.workbench.testing.files import Written
 from gateway.workbench.testing.outcomes import Failure
 from gateway.workbench.testing.transcript import Decided, Made, Transcript
 
-Difference = tuple[Place, str, str, str]
+Difference = tuple[Location, str, str, str]
 """The place in the case, the subject, what was expected of it, and what came."""
 
 _EXPECT = ("expect",)
@@ -92,7 +92,7 @@ def _listed(expected: Expected, calls: list[Made]) -> Iterator[Difference]:
         yield (*_EXPECT, "calls"), "the number of calls", str(done), str(len(calls))
 
 
-def _call(place: Place, subject: str, expected: ExpectedCall, made: Made) -> Iterator[Difference]:
+def _call(place: Location, subject: str, expected: ExpectedCall, made: Made) -> Iterator[Difference]:
     yield from _decision(place, subject, expected, made.first)
     if then := expected.then:
         wanted = Decision(verdict=then) if isinstance(then, str) else then
@@ -102,7 +102,7 @@ def _call(place: Place, subject: str, expected: ExpectedCall, made: Made) -> Ite
         yield from _result((*place, "result"), f"the result of {subject}", wanted, made)
 
 
-def _result(place: Place, subject: str, expected: ExpectedResult, made: Made) -> Iterator[Difference]:
+def _result(place: Location, subject: str, expected: ExpectedResult, made: Made) -> Iterator[Difference]:
     # A result that gave way to an error lacks everything, and must not pass for one that was redacted.
     wanted = expected if expected.verdict or expected.code else expected.model_copy(update={"verdict": "allow"})
     yield from _decision(place, subject, wanted, made.result)
@@ -113,7 +113,7 @@ def _result(place: Place, subject: str, expected: ExpectedResult, made: Made) ->
         yield (*place, "lacks"), subject, f"to lack {_quoted(expected.lacks)}", sent
 
 
-def _decision(place: Place, subject: str, expected: Decision, got: Decided | None) -> Iterator[Difference]:
+def _decision(place: Location, subject: str, expected: Decision, got: Decided | None) -> Iterator[Difference]:
     rule, would = (expected.rule, expected.would) if isinstance(expected, ExpectedCall) else (None, None)
     fits = got and (
         expected.verdict in (None, got.verdict)

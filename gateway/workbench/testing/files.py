@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import NamedTuple
 
-from gateway.facts.mistakes import Place
+from gateway.facts.mistakes import Location
 from gateway.facts.yamlfile import YamlFile, read_yaml
 from gateway.model.errors import ConfigError
 from gateway.model.items import Json
@@ -44,7 +44,7 @@ def read_cases(path: Path) -> list[Written]:
     return list(written.values())
 
 
-def _tools(file: YamlFile[Cases], setting: Setting, place: Place) -> list[Json] | None:
+def _tools(file: YamlFile[Cases], setting: Setting, place: Location) -> list[Json] | None:
     if setting.tools is None:
         return None
     where = file.where(*place, "tools")
