@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from gateway.exchange.disconnect import Attempt, drain_after
 from gateway.exchange.faults import Verbatim, is_failure
+from gateway.exchange.loop import edited
 from gateway.exchange.peeking import Peeked
 from gateway.exchange.ports import Answer
 from gateway.exchange.responders import JsonResponder, Responder, stream_responder
@@ -37,7 +38,7 @@ _UNJUDGED = "This response holds a call that the gateway did not release to this
 
 async def start_in_background(context: RouteContext, request: ResponsesRequest) -> None:
     enforcer, streamed = context.enforcer(request.request), request.request.stream
-    body = request.admitted(await enforcer.admit())
+    body = await edited(request, await enforcer.admit())
     async with AsyncExitStack() as stack:
         async with Attempt(enforcer, body) as attempt:
             answer = Peeked(await stack.enter_async_context(context.upstream.send(body)), streamed=streamed)

@@ -3,6 +3,7 @@
 from collections.abc import Awaitable, Callable, Sequence
 from urllib.parse import quote, unquote
 
+from gateway.exchange.loop import edited
 from gateway.exchange.route_context import RouteContext
 from gateway.facts import jsontext
 from gateway.model.errors import BadRequest
@@ -53,7 +54,7 @@ async def write_items(context: RouteContext) -> None:
     request = await context.read(lambda data: ResponsesRequest(data or b"{}", items_key="items", **facts))
     enforcer = context.enforcer(request.request)
     admission = await enforcer.admit()
-    data = request.admitted(admission)
+    data = await edited(request, admission)
     first, *rest = _in_parts(data, len(request.request.history)) if admission.restored else [data]
     fetched = await context.fetch("POST", upstream.path, upstream.query, first)
     with context.reading_reply(fetched):
@@ -80,5 +81,5 @@ async def _sifted(context: RouteContext, page: Object, sieve: Sieve) -> Object:
     required(page, "data", list)
     shown = await sieve(context, objects(page, "data"))
     ends = {"first_id": shown[0].get("id"), "last_id": shown[-1].get("id")} if shown else {}
-    edited = {**page, "data": shown} | {key: ends.get(key) for key in ("first_id", "last_id") if key in page}
-    return page if shown == page["data"] else edited
+    sifted = {**page, "data": shown} | {key: ends.get(key) for key in ("first_id", "last_id") if key in page}
+    return page if shown == page["data"] else sifted

@@ -18,18 +18,23 @@ from msgspec.structs import replace
 from gateway.exchange.disconnect import Attempt, drain_after
 from gateway.exchange.ports import Application, Upstream
 from gateway.exchange.responders import JsonResponder, Responder, stream_responder
+from gateway.exchange.threads import by_size
 from gateway.guard.enforcer import Enforcer
 from gateway.guard.holds.approvals import Approvals
 from gateway.model.errors import GatewayError
+from gateway.model.rulings import Admission
 from gateway.state.records import Wait
 from gateway.wire.dialect import RequestBody, ResponseBody
+
+_PER_RESTORED = 2000
+"""Putting a hidden call back costs about as much as this many bytes of a body."""
 
 
 async def exchange(
     request: RequestBody, enforcer: Enforcer, approvals: Approvals, upstream: Upstream, application: Application
 ) -> None:
     async with aclosing(enforcer):
-        body = request.admitted(await enforcer.admit(will_close=True))
+        body = await edited(request, await enforcer.admit(will_close=True))
         async with _responder_for(request, enforcer, application) as responder:
             while True:
                 asked = time.monotonic()
@@ -45,6 +50,16 @@ async def exchange(
                     return
                 await enforcer.readmit()
                 body = request.continued(response, ruling)
+
+
+async def edited(request: RequestBody, admission: Admission) -> bytes:
+    """Returns the request as upstream may have it."""
+    size = (
+        len(request.data) + _PER_RESTORED * len(admission.restored)
+        if admission.grants or admission.edits_history
+        else 0
+    )
+    return await by_size(size, request.admitted, admission)
 
 
 def _responder_for(request: RequestBody, enforcer: Enforcer, application: Application) -> Responder:

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 
 from gateway.exchange.faults import is_failure
+from gateway.exchange.loop import edited
 from gateway.exchange.ports import Answer, Api
 from gateway.exchange.route_context import Fetched, RouteContext, Row
 from gateway.wire.anthropic import ThreadRefused
@@ -31,7 +32,7 @@ async def create(context: RouteContext) -> None:
 async def count_tokens(context: RouteContext) -> None:
     """Counts the request as upstream would be sent it."""
     request = await _read(context, partial(MessagesRequest, generates=False))
-    body = request.admitted(await context.enforcer(request.request).admit(runs_calls=False))
+    body = await edited(request, await context.enforcer(request.request).admit(runs_calls=False))
     async with MessagesUpstream(context, request).send(body) as answer:
         is_failure(answer, enforcing=context.guard.enforcing)
         await context.application.respond(answer.status, answer.headers, await answer.read())

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from gateway.exchange.background import start_in_background
 from gateway.exchange.disconnect import Attempt
+from gateway.exchange.loop import edited
 from gateway.exchange.route_context import RouteContext
 from gateway.model.items import Other
 from gateway.wire.responses.items import read_items
@@ -23,7 +24,7 @@ async def create(context: RouteContext) -> None:
 async def count_tokens(context: RouteContext) -> None:
     """Of the request as upstream would be sent it."""
     request, upstream = await context.read(partial(ResponsesRequest, generates=False)), context.upstream
-    body = request.admitted(await context.enforcer(request.request).admit(runs_calls=False))
+    body = await edited(request, await context.enforcer(request.request).admit(runs_calls=False))
     fetched = await context.fetch("POST", upstream.path, upstream.query, body)
     await context.respond(fetched, fetched.body)
 
@@ -32,7 +33,7 @@ async def compact(context: RouteContext) -> None:
     """The compaction item carries on the run, its labels and its tools. Any other output is history, not new calls."""
     request, upstream = await context.read(partial(ResponsesRequest, store=False, kept=True)), context.upstream
     enforcer, asked = context.enforcer(request.request), time.monotonic()
-    body = request.admitted(await enforcer.admit(runs_calls=False))
+    body = await edited(request, await enforcer.admit(runs_calls=False))
     async with Attempt(enforcer, body, context.application.gone) as attempt:
         fetched = await context.fetch("POST", upstream.path, upstream.query, body)
         with context.reading_reply(fetched):

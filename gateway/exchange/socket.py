@@ -13,7 +13,7 @@ from gateway.exchange.capacity import Claim, Overloaded, weight
 from gateway.exchange.disconnect import book_unread
 from gateway.exchange.faults import reading_request, unreadable_reply
 from gateway.exchange.lanes import Frame, Inbox, LaneApplication, LaneUpstream
-from gateway.exchange.loop import exchange
+from gateway.exchange.loop import edited, exchange
 from gateway.exchange.ownership import Owner
 from gateway.exchange.ports import Socket
 from gateway.exchange.threads import by_size
@@ -174,12 +174,14 @@ class Connection:
         target = required(frame, "response_id", str)
         lane = self._lane_of(target)
         body = {"tools": lane.request.get("tools") if lane else None, "input": frame.get("input")}
-        request = ResponsesRequest(jsontext.dumps(body), on_socket=True, generates=False, previous_id=target)
+        data = jsontext.dumps(body)
+        request = await by_size(len(data), ResponsesRequest, data, on_socket=True, generates=False, previous_id=target)
         audit = self._new_audit()
         admission = await self._guard.enforcer(audit, request.request, lane.enforcer if lane else None).admit()
         # Upstream hands back an injection that comes too late, so it must hold nothing that is hidden.
         await audit.claims.give_back({restored.approves for restored in admission.restored if restored.approves})
-        items = read_object(request.admitted(replace(admission, restored=())))["input"]
+        data = await edited(request, replace(admission, restored=()))
+        items = (await by_size(len(data), read_object, data))["input"]
         if audit.claims:
             self._injections[_digest(items)] = audit.claims
         return items

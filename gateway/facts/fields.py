@@ -1,7 +1,9 @@
 """Named fields of a tool's result, which is JSON text or a list of parts that hold such text."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import lru_cache
+from operator import is_
 
 from gateway.facts import jsontext
 from gateway.facts.secrets import marker
@@ -72,7 +74,7 @@ def _is_parts(value: Json) -> bool:
 
 def without_fields(text: str, fields: Sequence[str]) -> str:
     """Dots reach nested fields, through arrays and through JSON inside strings. Case is ignored."""
-    folded = [field.casefold() for field in fields]
+    folded = tuple(field.casefold() for field in fields)
     try:
         return _without_in_json(text, folded, 0)
     except jsontext.Unreadable:
@@ -85,15 +87,20 @@ def _may_name(text: str, fields: Sequence[str]) -> bool:
     return any(field.rpartition(".")[2] in folded for field in fields)
 
 
-def _without_in_json(text: str, fields: Sequence[str], depth: int) -> str:
+def _without_in_json(text: str, fields: tuple[str, ...], depth: int) -> str:
     value = jsontext.loads(text.encode())
     kept = _without(value, fields, depth)
-    return text if kept == value else jsontext.dumps(kept).decode()
+    return (
+        text
+        if kept is value
+        else (jsontext.dumps_large if len(text) > jsontext.WHOLE else jsontext.dumps)(kept).decode()
+    )
 
 
-def _without(value: Json, fields: Sequence[str], depth: int) -> Json:
-    is_encoded = isinstance(value, str) and value.lstrip().startswith(("{", "["))
-    if not is_encoded and not isinstance(value, dict | list):
+def _without(value: Json, fields: tuple[str, ...], depth: int) -> Json:
+    """Returns the very same value if it loses nothing."""
+    is_encoded = type(value) is str and value.lstrip().startswith(("{", "["))
+    if not (is_encoded or type(value) is dict or type(value) is list):
         return value
     if depth > jsontext.MAX_DEPTH:
         return marker("fields")
@@ -103,11 +110,22 @@ def _without(value: Json, fields: Sequence[str], depth: int) -> Json:
         except jsontext.Unreadable:
             # Its fields cannot be told apart, so all of it goes if it may have one of them.
             return marker("fields") if _may_name(value, fields) else value
-    if isinstance(value, list):
-        return [_without(member, fields, depth + 1) for member in value]
-    kept = {}
+    if type(value) is list:
+        members = [_without(member, fields, depth + 1) for member in value]
+        return value if all(map(is_, members, value)) else members
+    kept, below = value, _below(fields)
     for key, member in value.items():
-        if (name := key.casefold()) not in fields:
-            below = [field.removeprefix(f"{name}.") for field in fields if field.startswith(f"{name}.")]
-            kept[key] = _without(member, below, depth + 1) if below else member
+        if (name := key.casefold()) in fields:
+            kept = dict(value) if kept is value else kept
+            del kept[key]
+        elif name in below and (less := _without(member, below[name], depth + 1)) is not member:
+            kept = dict(value) if kept is value else kept
+            kept[key] = less
     return kept
+
+
+@lru_cache(1024)
+def _below(fields: tuple[str, ...]) -> Mapping[str, tuple[str, ...]]:
+    """Returns what is left of the fields under each key. A key may have dots of its own."""
+    names = {field[:at] for field in fields for at, letter in enumerate(field) if letter == "."}
+    return {name: tuple(one[len(name) + 1 :] for one in fields if one.startswith(f"{name}.")) for name in names}

@@ -14,8 +14,11 @@ def single_spaced(text: str) -> str:
     return " ".join(filter(None, (" ".join(window[0].split()) for window in _WORDS.finditer(text))))
 
 
-def short_matches(pattern: re.Pattern[str], text: str, longest: int) -> Iterator[re.Match[str]]:
-    """Yields what `finditer` would, for a pattern that never looks more than `longest` characters on."""
+def short_matches(pattern: re.Pattern[str], text: str, longest: int) -> Iterator[re.Match[str] | None]:
+    """Yields what `finditer` would, for a pattern that never looks more than `longest` characters on.
+
+    None ends each window, so that the caller can give way.
+    """
     at = 0
     while at < len(text):
         end = at + _WINDOW
@@ -25,6 +28,7 @@ def short_matches(pattern: re.Pattern[str], text: str, longest: int) -> Iterator
             at = match.end()
             yield match
         at = max(at, end)
+        yield None
 
 
 def object_spans(text: str) -> Iterator[tuple[int, int]]:

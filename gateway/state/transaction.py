@@ -153,9 +153,10 @@ class Transaction:
         self._fresh.pop(id, None)
         self._deleted[id] = kind.table
 
-    def discard(self) -> None:
-        """Save nothing of what has been loaded so far."""
-        self._changed.clear()
+    def discard(self) -> list[Record]:
+        """Saves nothing of what has been loaded so far. Returns what would have been, if only to put off its expiry."""
+        unsaved, self._changed = self._changed, {}
+        return [*unsaved.values()]
 
     def save(self) -> None:
         for id, table in self._deleted.items():

@@ -137,6 +137,7 @@ class Splice(ABC):
 
 
 class RequestBody(ABC):
+    data: bytes
     request: Request
     _body: Object
 

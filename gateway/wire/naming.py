@@ -52,17 +52,17 @@ def in_body(body: Object) -> Iterator[Name]:
         elif key in ("input", "items") and isinstance(value, list):
             for item in value:
                 if isinstance(item, dict):
-                    yield from _in_item({name.casefold(): member for name, member in item.items()})
+                    is_folded = (keys := "".join(item)) == keys.casefold()
+                    folded = item if is_folded else {name.casefold(): member for name, member in item.items()}
+                    if folded.get("id") and not _is_whole(folded):
+                        yield Name("item", str(folded["id"]))
 
 
-def _in_item(item: Object) -> Iterator[Name]:
+def _is_whole(item: Object) -> bool:
     """An item that brings its own content names nothing, so a history can come from anywhere."""
     kind = item.get("type")
     if kind in ("reasoning", "compaction"):
-        is_whole = bool(item.get("encrypted_content"))
-    elif kind in (None, "message"):
-        is_whole = bool(item.get("role")) and item.get("content") is not None
-    else:
-        is_whole = kind not in _KEPT_UPSTREAM and not _BARE.issuperset(item)
-    if item.get("id") and not is_whole:
-        yield Name("item", str(item["id"]))
+        return bool(item.get("encrypted_content"))
+    if kind in (None, "message"):
+        return bool(item.get("role")) and item.get("content") is not None
+    return kind not in _KEPT_UPSTREAM and not _BARE.issuperset(item)

@@ -1,15 +1,20 @@
 """Typed access to a JSON body. Null is absent, and a value of another type makes the body unreadable."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sized
 from typing import Any, TypeVar
 
 from gateway.facts import jsontext
 from gateway.facts.jsontext import Unreadable
+from gateway.model.errors import BadRequest
 from gateway.model.items import UserMessage
 
 T = TypeVar("T")
 
 Object = dict[str, Any]
+
+MOST_ITEMS = 50_000
+MOST_TOOLS = 10_000
+"""Of one request. Each is several times what a model can read."""
 
 _NAMES = {str: "a string", bool: "true or false", int: "an integer", list: "an array", dict: "an object"}
 
@@ -19,6 +24,11 @@ def read_object(data: bytes) -> Object:
     if not isinstance(value, dict):
         raise Unreadable("it is not a JSON object")
     return value
+
+
+def check_count(things: Sized, most: int, name: str) -> None:
+    if len(things) > most:
+        raise BadRequest("BODY_TOO_LARGE", f"The request has over {most:,} {name}.", 413)
 
 
 def optional(holder: Object, key: str, kind: type[T]) -> T | None:
@@ -87,6 +97,8 @@ def with_text(message: Object, text: str) -> Object:
 
 def check_spelling(holder: Object, governed: frozenset[str]) -> None:
     """A reader that ignores case would take `Tools` for `tools`, which the gateway would not have checked."""
+    if (keys := "".join(holder)) == keys.casefold():
+        return
     jsontext.check_key_case(holder)
     for key in holder.keys() - governed:
         if key.casefold() in governed:

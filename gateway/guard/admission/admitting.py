@@ -1,7 +1,7 @@
 """The steps of one request's admission, in their order, and the one test of whether upstream may be asked."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import zip_longest
 
@@ -21,7 +21,8 @@ from gateway.model.errors import Refused
 from gateway.model.meters import OF_REQUESTS
 from gateway.model.rulings import Admission
 from gateway.model.verdicts import Finding, strictest
-from gateway.state.records import ProgramRecord
+from gateway.state.records import ProgramRecord, Record
+from gateway.state.store import Store
 from gateway.state.transaction import Transaction
 
 
@@ -103,15 +104,22 @@ class Admitting:
     async def _recall(self) -> None:
         state, conversation = self._state, self._state.conversation
 
-        def work(tx: Transaction) -> None:
+        def load(tx: Transaction) -> None:
             state.run, state.programs = conversation.load(tx, state.policy)
+
+        def claim(tx: Transaction) -> None:
+            conversation.load_approvals(tx)
             if self._runs_calls:
                 self._claiming.claim_due(tx)
-            else:
-                conversation.load_approvals(tx)
+
+        def both(tx: Transaction) -> None:
+            load(tx)
+            claim(tx)
 
         if await conversation.history.work_on(conversation.read):
-            await state.store.run(work)
+            if conversation.history.is_long:
+                await _read_unlocked(state.store, load)
+            await state.store.run(claim if conversation.history.is_long else both)
             self._claiming.committed()
         state.identify(conversation.asker)
         state.toolbox.inherit(conversation.unseen)
@@ -146,6 +154,22 @@ class Admitting:
         if ends_run and state.enforcing and state.conversation.drives_run:
             runs.stop(ledger.run, state.conversation.said, None if found else results.stop)
         return found or results.stop
+
+
+async def _read_unlocked(store: Store, read: Callable[[Transaction], None]) -> None:
+    """Runs a long look-up that holds up none of the principal's other requests, and then keeps its records alive."""
+
+    def work(tx: Transaction) -> list[Record]:
+        read(tx)
+        return tx.discard()
+
+    def touch(tx: Transaction, records: Sequence[Record]) -> None:
+        for record in records:
+            tx.get(type(record), record.id)
+
+    for part in filter(None, slices(await store.apart().run(work))):
+        await store.run(partial(touch, records=part))
+        await give_way()
 
 
 def refusal(

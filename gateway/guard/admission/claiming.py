@@ -24,9 +24,8 @@ class Claiming:
         """The approvals that the gateway's next request will give."""
 
     def claim_due(self, tx: Transaction) -> None:
-        """Claims the approvals that would run a call. It finds them unused in the same transaction."""
+        """Claims the approvals that would run a call. This must share the transaction that found them unused."""
         principal, request, conversation = self._state.principal, self._state.request, self._state.conversation
-        conversation.load_approvals(tx)
         given = set(conversation.history.approved)
         if conversation.given_approvals - given:
             given |= {restored.approves for restored in conversation.restorations() if restored.approves}

@@ -16,7 +16,7 @@ from gateway.guard.conversation.matching import Matching
 from gateway.guard.conversation.mcp_approvals import McpApprovals, recall_approvals
 from gateway.guard.conversation.restoring import restorations
 from gateway.guard.conversation.sources import Sources
-from gateway.guard.conversation.stored import conversation_id, find_reply, named_id, note_id
+from gateway.guard.conversation.stored import conversation_id, find_reply, named_id, note_id, with_all_hidden
 from gateway.model.askers import NOBODY, Asker
 from gateway.model.items import Request
 from gateway.model.rulings import Restored
@@ -217,7 +217,8 @@ class Conversation:
     def _load_replies(self, tx: Transaction) -> None:
         hiding = {seen.reply for seen in self.seen.values() if seen.hides and seen.reply}
         opaque = {seen.reply for at in self.history.opaque if (seen := self.seen.get(at)) and seen.reply}
-        self._hiding = {reply.id: reply for reply in tx.find(Reply, "id", hiding)}
+        self._hiding = {reply.id: with_all_hidden(tx, reply) for reply in tx.find(Reply, "id", hiding)}
+        self.previous = self.previous and with_all_hidden(tx, self.previous)
         self.unseen = [*tx.find(Reply, "id", opaque), *([self.previous] if self.previous else [])]
 
     def _gather_labels(

@@ -69,7 +69,7 @@ class Matching:
         history = self._history
         wanted = {at: key for at in (*history.others, *history.observed) if (key := self._anchors[at].item_key)}
         found = self._uncrowded("item_key", wanted.values())
-        for index, key in wanted.items():
+        for index, key in self._tx.paced(wanted.items()):
             if index not in history.answers:
                 self._take(index, found[key])
             # An id that several messages share is a placeholder, and their text says more.
@@ -81,7 +81,7 @@ class Matching:
         found = self._uncrowded(
             "key", [anchors[at].key for at in (*history.calls, *history.programs, *history.outputs)]
         )
-        for index, call in history.calls.items():
+        for index, call in self._tx.paced(history.calls.items()):
             self._take(index, _same_call(call, anchors[index], found[anchors[index].key]))
         for index in (*history.programs, *history.outputs):
             self._take(index, found[anchors[index].key])
@@ -90,7 +90,7 @@ class Matching:
         """A call under another id is known by its item's id, or by its tool, its arguments and the user's question."""
         calls = self._history.calls
         found = self._uncrowded("item_key", [self._anchors[at].item_key for at in self._unmatched(calls)])
-        for index in self._unmatched(calls):
+        for index in self._tx.paced(self._unmatched(calls)):
             call = calls[index]
             own = [seen for seen in found[self._anchors[index].item_key] if seen.seen_at and seen.tool == call.tool]
             if len(own) == 1 and call.kind != "mcp":
@@ -103,7 +103,7 @@ class Matching:
         taken, latest = {seen.id for seen in self.seen.values()}, max(self.seen, default=-1)
         at_place = {at: alike[at].at.get(self._anchors[at].place, []) for at in alike}
         # Those that stand where they stood choose first, and then the latest call takes the latest record.
-        for index in sorted(alike, key=lambda at: (bool(at_place[at]), at), reverse=True):
+        for index in self._tx.paced(sorted(alike, key=lambda at: (bool(at_place[at]), at), reverse=True)):
             if at_place[index] or index in crowded:
                 free = [seen for seen in at_place[index] if seen.id not in taken]
             else:
@@ -133,7 +133,7 @@ class Matching:
             elif call := calls[key]:
                 self.seen[index] = call
         found = self._calls_out_of_sight({anchors[at].key for at in orphans})
-        for index in orphans:
+        for index in self._tx.paced(orphans):
             candidates = found[anchors[index].key]
             if history.results[index].approves:
                 # Its request is not in sight, and upstream may hold any version of it.
@@ -155,7 +155,7 @@ class Matching:
         texts = {at: self._history.answers[at].text for at in self._unmatched(self._history.answers)}
         found = self._uncrowded("key", [self._anchors[at].key for at in texts])
         others, crowded = self._most_alike([at for at in texts if not found[self._anchors[at].key]], _MOST_WEIGHED)
-        for index, text in texts.items():
+        for index, text in self._tx.paced(texts.items()):
             item, anchor = self._history.items[index], self._anchors[index]
             if not (candidates := found[anchor.key] or (others[index].records if index in others else [])):
                 continue
@@ -197,8 +197,8 @@ class Matching:
 
         What the history itself says again makes no crowd, up to this many `repeats`.
         """
-        items = self._history.items
-        every = {at: likeness(self._principal, items[at], self._anchors[at], self._tenant) for at in indexes}
+        items, paced = self._history.items, self._tx.paced(indexes)
+        every = {at: likeness(self._principal, items[at], self._anchors[at], self._tenant) for at in paced}
         prefixes = {at: own for at, own in every.items() if own}
         said = Counter(own[0] for own in prefixes.values())
         alike: dict[int, _Alike] = {}

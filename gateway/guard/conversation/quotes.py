@@ -66,16 +66,16 @@ def find(
 ) -> Mapping[int, Quoting]:
     """`relayed` are the indexes of the messages that the model is known to have written."""
     messages = {at: item for at, item in sorted(history.messages.items()) if at not in relayed}
-    ids = {at: _ids_in(item.text) for at, item in messages.items() if may_quote(item)}
-    keys = {id: key_for(principal, "call", id) for found in ids.values() for id in found}
+    ids = {at: _ids_in(tx, item.text) for at, item in tx.paced(messages.items()) if may_quote(item)}
+    keys = {id: key_for(principal, "call", id) for found in ids.values() for id in tx.paced(found)}
     records = uncrowded(tx, "key", keys.values(), tenant)
     known = {
         id: max(released, key=lambda seen: seen.seen_at or 0)
-        for id, key in keys.items()
+        for id, key in tx.paced(keys.items())
         if (released := [seen for seen in records[key] if seen.seen_at])
     }
     quoting = {}
-    for index, item in messages.items():
+    for index, item in tx.paced(messages.items()):
         found = ids.get(index, {})
         calls = [known[id] for id in found if id in known]
         if calls or (index in history.answers and item.text.strip()):
@@ -90,10 +90,10 @@ def find(
     return quoting
 
 
-def _ids_in(text: str) -> dict[str, bool]:
+def _ids_in(tx: Transaction, text: str) -> dict[str, bool]:
     """Returns each id, in order, with whether the text ever names it as a call's."""
     ids: dict[str, bool] = {}
-    for match in short_matches(_ID, text, _LONGEST_ID):
+    for match in filter(None, tx.paced(short_matches(_ID, text, _LONGEST_ID))):
         named = match["named"]
         ids[named or match[0]] = bool(named) or ids.get(match[0], False)
     return ids

@@ -18,6 +18,8 @@ from gateway.state.transaction import Transaction
 
 _NOT_APPENDED = ("failed", "cancelled")
 """Upstream adds a request's items to its conversation only once the response is complete."""
+_MOST_REWRITTEN = 100
+"""More hidden calls than this move out of their reply, which is written again at each round."""
 
 
 class ReplyRecorder:
@@ -48,6 +50,10 @@ class ReplyRecorder:
         # An incomplete response has hit a limit of the application's own, which asking again would overrun.
         batch.answered = not batch.siblings and response.status == "completed"
         if batch.calls and not stop:
+            if sum(len(earlier.calls) for earlier in reply.hidden) > _MOST_REWRITTEN:
+                id = new_id("reply")
+                reply.earlier.append(tx.add(Reply(id=id, key=id, run_id=reply.run_id, hidden=reply.hidden)).id)
+                reply.hidden = []
             reply.hidden.append(batch)
         self._remember(tx, reply, shown, response.preamble)
         for item in shown:

@@ -1,5 +1,7 @@
 """How the records of a principal's responses, conversations and programs are found from the ids that it sends."""
 
+from msgspec.structs import replace
+
 from gateway.guard.conversation.anchors import key_for, tenant_key
 from gateway.state.records import ProgramRecord, Reply, SeenItem
 from gateway.state.transaction import Transaction
@@ -8,6 +10,12 @@ from gateway.state.transaction import Transaction
 def find_reply(tx: Transaction, principal: str, response_id: str) -> Reply | None:
     found = tx.find(Reply, "key", [key_for(principal, "reply", response_id)])
     return max(found, key=lambda reply: reply.id, default=None)
+
+
+def with_all_hidden(tx: Transaction, reply: Reply) -> Reply:
+    """Returns a copy to read, in which `hidden` has the earlier batches too."""
+    earlier = filter(None, (tx.get(Reply, id) for id in reply.earlier))
+    return replace(reply, hidden=[batch for part in (*earlier, reply) for batch in part.hidden], earlier=[])
 
 
 def find_program(tx: Transaction, principal: str, call_id: str) -> ProgramRecord | None:

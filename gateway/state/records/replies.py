@@ -101,6 +101,8 @@ class Reply(Record, kw_only=True):
     """The ids of upstream's responses. While there is a `Job`, the last has no ruling that the application may see."""
     length: int = 0
     hidden: list[HiddenBatch] = []
+    earlier: list[str] = []
+    """These records hold the batches before `hidden`, if there were many, so that each round writes only its own."""
     programs: dict[str, str] = {}
     """The programs that are paused at its end, from call id to record id."""
     late_tools: bytes = b"[]"

@@ -15,7 +15,17 @@ from gateway.wire.chat.splice import ChunkSplice
 from gateway.wire.dialect import RequestBody, ResponseBody
 from gateway.wire.errors import CannotNarrow
 from gateway.wire.models import fallbacks
-from gateway.wire.reading import check_spelling, objects, optional, read_object, section, without
+from gateway.wire.reading import (
+    MOST_ITEMS,
+    MOST_TOOLS,
+    check_count,
+    check_spelling,
+    objects,
+    optional,
+    read_object,
+    section,
+    without,
+)
 
 _KEYS = tools.DECLARING | (
     {"model", "messages", "tool_choice", "function_call", "n", "store", "stream", "stream_options", "service_tier"}
@@ -28,11 +38,14 @@ class ChatRequest(RequestBody):
         """Azure runs the `deployment` in the path, whatever model the body names."""
         body = read_object(data)
         check_spelling(body, _KEYS)
+        check_count(objects(body, "messages"), MOST_ITEMS, "items")
+        check_count(objects(body, "tools"), MOST_TOOLS, "tools")
         jsontext.check_numbers(body)
         tools.check_choices(body)
-        self._data = data
+        self.data = data
         self._body = body
         self._history = Messages(objects(body, "messages"))
+        check_count(self._history.items, MOST_ITEMS, "items")
         self._declared = tools.read_declarations(body)
         self._choices = optional(body, "n", int) or 1
         self._stream_options = section(body, "stream_options", frozenset({"include_usage"}))
@@ -40,6 +53,7 @@ class ChatRequest(RequestBody):
 
         model, others = deployment or optional(body, "model", str), fallbacks(body)
         declared = [tool for listed in self._declared.values() for tool in listed]
+        check_count(declared, MOST_TOOLS, "tools")
         self._own_search = None
         if any(map(_ALWAYS_SEARCHES.search, (model or "", *others))):
             self._own_search = tools.search_tool(body.get("web_search_options") or {})
@@ -70,7 +84,7 @@ class ChatRequest(RequestBody):
             self._hides_usage = True
             body = {**body, "stream_options": {**self._stream_options, "include_usage": True}}
         if body is self._body:
-            return self._data
+            return self.data
         self._body = body
         return jsontext.dumps(body)
 

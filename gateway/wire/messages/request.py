@@ -17,7 +17,18 @@ from gateway.wire.messages.restoring import edited
 from gateway.wire.messages.splice import MessageSplice
 from gateway.wire.messages.tools import Declarations, changes_in, container_of
 from gateway.wire.models import fallbacks
-from gateway.wire.reading import Object, check_spelling, objects, optional, read_object, section, without
+from gateway.wire.reading import (
+    MOST_ITEMS,
+    MOST_TOOLS,
+    Object,
+    check_count,
+    check_spelling,
+    objects,
+    optional,
+    read_object,
+    section,
+    without,
+)
 
 _NOT_FIELDS = frozenset({"messages", "system", "tools", "mcp_servers"})
 _KEYS = _NOT_FIELDS | {"model", "tool_choice", "stream", "container", "thread", "diagnostics", "speed"}
@@ -37,12 +48,15 @@ class MessagesRequest(RequestBody):
         """The application's stream lives on heartbeats alone for `longest_wait` seconds."""
         body = read_object(data)
         check_spelling(body, _KEYS)
+        check_count(objects(body, "messages"), MOST_ITEMS, "items")
+        check_count(objects(body, "tools"), MOST_TOOLS, "tools")
         jsontext.check_numbers(body)
         optional(section(body, "tool_choice", frozenset({"type", "name"})), "name", str)
         section(body, "diagnostics", _EARLIER)
         entries = entries_of(body)
+        check_count(entries, MOST_ITEMS, "items")
         declared = Declarations(body, [change for entry in entries for change in changes_in(entry.block)], betas)
-        self._data, self._body, self._declared = data, body, declared
+        self.data, self._body, self._declared = data, body, declared
         self._entries = entries
         self.betas = betas
         """The names in `anthropic-beta`. Once it is admitted, those that upstream may be sent."""
@@ -50,6 +64,7 @@ class MessagesRequest(RequestBody):
         self._enforcing, self._longest_wait = enforcing, longest_wait
 
         tools, late_tools = declared.tools, declared.late_tools
+        check_count(tools + late_tools, MOST_TOOLS, "tools")
         advisors = (model for tool in tools + late_tools for model in tool.models)
         self.is_threaded = body.get("thread") is not None
         history = items_of(entries, declared)
@@ -73,7 +88,7 @@ class MessagesRequest(RequestBody):
 
     def admitted(self, admission: Admission) -> bytes:
         if not (admission.grants or admission.edits_history):
-            return self._data
+            return self.data
         narrowing = self._narrowing = Narrowing(self._declared, admission)
         self.betas = list(filter(narrowing.keeps, self.betas))
         if self.request.generates:
@@ -81,7 +96,7 @@ class MessagesRequest(RequestBody):
         body = edited(self._body, self._entries, admission, narrowing)
         body = narrowing.fields(body) if admission.grants else body
         if body == self._body:
-            return self._data
+            return self.data
         self._body = body
         return jsontext.dumps(body)
 

@@ -19,8 +19,7 @@ CARRIERS = frozenset({*_LISTS, "configuration_update", "mcp_list_tools"})
 
 def check_item(item: Object) -> None:
     """Refuse tools in an item where `late_tools` would not find them."""
-    if not all(map(str.islower, item)):
-        check_spelling(item, _ITEM_KEYS)
+    check_spelling(item, _ITEM_KEYS)
     if item.get("tools") and optional(item, "type", str) not in CARRIERS:
         raise not_governed("tools in this type of input item")
 

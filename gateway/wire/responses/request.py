@@ -14,7 +14,19 @@ from gateway.wire.coding_agents import codex_compacts
 from gateway.wire.dialect import RequestBody, ResponseBody, content_of
 from gateway.wire.errors import not_governed
 from gateway.wire.models import fallbacks
-from gateway.wire.reading import Object, check_spelling, objects, optional, read_object, required, section, with_text
+from gateway.wire.reading import (
+    MOST_ITEMS,
+    MOST_TOOLS,
+    Object,
+    check_count,
+    check_spelling,
+    objects,
+    optional,
+    read_object,
+    required,
+    section,
+    with_text,
+)
 from gateway.wire.responses import late
 from gateway.wire.responses.calls import APPROVAL_REQUEST, answer, as_failure
 from gateway.wire.responses.items import content_key, read_items, read_result
@@ -52,6 +64,7 @@ class ResponsesRequest(RequestBody):
         self._items_key = items_key
         text = body.get(items_key)
         self._items = [{"role": "user", "content": text}] if isinstance(text, str) else objects(body, items_key)
+        check_count(self._items, MOST_ITEMS, "items")
         self._sent_items = self._items
         for item in self._items:
             late.check_item(item)
@@ -69,6 +82,7 @@ class ResponsesRequest(RequestBody):
         # The last declaration of a name counts, and upstream's search only repeats one as the gateway had left it.
         by_weight = sorted(self._carriers, key=lambda item: item.get("execution") != "server")
         late_tools = tuple(tool for item in by_weight for tool in late.late_tools(item))
+        check_count(tools + late_tools, MOST_TOOLS, "tools")
         self.declared = {tool.name: tool for tool in tools + late_tools}
         self.background = bool(optional(body, "background", bool))
         store, conversation = optional(body, "store", bool) is not False, _conversation(body)
@@ -155,7 +169,7 @@ class ResponsesRequest(RequestBody):
         edited: list[Object] = []
         for index, (item, read) in enumerate(zip(self._items, self.request.history, strict=True)):
             edited += before.pop(index, ())
-            if isinstance(read, Call | Result) and read.call_id in settled:
+            if settled and isinstance(read, Call | Result) and read.call_id in settled:
                 continue  # The gateway has answered this request for leave, and the application cannot answer again.
             if denial := admission.replaced.get(index):
                 edited.append(as_failure(item, denial))
@@ -163,14 +177,19 @@ class ResponsesRequest(RequestBody):
                 edited.append(with_text(item, admission.reworded[index]))
             elif (kept := late.narrowed(item, admission) if item.get("type") in late.CARRIERS else item) is not None:
                 # Narrowing comes first, because a grant goes by the definition as it was declared.
-                if (redact := admission.redacted.get(index)) and (key := content_key(kept)) in kept:
-                    kept = {**kept, key: content_of(read_result(kept), redact)}
+                if (
+                    (redact := admission.redacted.get(index))
+                    and isinstance(read, Result)
+                    and (key := content_key(kept)) in kept
+                ):
+                    kept = {**kept, key: content_of(read if kept is item else read_result(kept), redact)}
                 edited.append(kept)
         return edited + before[len(self._items)]
 
 
 def _read_list(definitions: list[Object]) -> _ToolList:
     """An application sends the same list with every request, and parsed, it is most of what an open one keeps."""
+    check_count(definitions, MOST_TOOLS, "tools")
     text = jsontext.dumps(definitions)
     key = sha256(text).digest()
     if (known := _tool_lists.get(key)) is None:
