@@ -1,6 +1,7 @@
 import json
 import tracemalloc
 from decimal import Decimal
+from unittest import mock
 
 import pytest
 from hypothesis import given, settings
@@ -96,3 +97,56 @@ def test_canonical_bytes_ignore_the_order_of_keys():
 def test_a_number_that_a_float_cannot_hold_is_refused_wherever_it_sits(number):
     with pytest.raises(Unreadable, match="out of range"):
         jsontext.check_numbers(jsontext.loads(b'{"a":[{"b":%s}]}' % number.encode()))
+
+
+def outcome(data):
+    try:
+        return jsontext.dumps(jsontext.loads(data))
+    except Unreadable as error:
+        assert "planted" not in str(error)
+        return None
+
+
+def in_pieces(data, size):
+    with mock.patch.multiple(jsontext, WHOLE=0, _PIECE=size):
+        return outcome(data)
+
+
+@settings(quick, max_examples=300)
+@given(values, st.integers(0, 30), st.integers(0, 60), st.sampled_from(["", "", " ", ",", "]", '"', "\x01", '"a":1,']))
+def test_large_text_is_read_in_pieces_as_it_would_be_whole(value, size, at, flaw):
+    text = json.dumps({"a": value, "b": [value, value]}, indent=size % 2 or None)
+    data = (text[:at] + flaw + text[at:]).encode()
+    assert in_pieces(data, size) == outcome(data)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b'{"planted":[1],"\\u0070lanted":2}',
+        b'[[{"planted":1,"planted":2}]]',
+        b'{"planted\xff":1}',
+        b'{"planted\n":1}',
+        b'["planted",NaN]',
+        b"[1] 1",
+        b' "a" ',
+        *(b"[" * depth + core + b"]" * depth for depth in (199, 200, 201, 202, 5000) for core in (b"", b"1", b"{}")),
+    ],
+    ids=lambda data: f"{data[:12]!r} {len(data)}",
+)
+@pytest.mark.parametrize("size", [0, 100])
+def test_pieces_refuse_what_the_whole_would(data, size):
+    assert in_pieces(data, size) == outcome(data)
+
+
+def test_no_one_call_reads_or_writes_all_of_a_large_text():
+    value = {"data": {"rows": [{"order": number, "to": "x" * 40} for number in range(20_000)]}}
+    data, sizes = jsontext.dumps(value), []
+
+    def noting(function):
+        return lambda given: sizes.append(len(given if function is read else write(given))) or function(given)
+
+    read, write = jsontext._read, jsontext._encode
+    with mock.patch.multiple(jsontext, _read=noting(read), _encode=noting(write)):
+        assert (jsontext.loads(data), jsontext.dumps_large(value)) == (value, data)
+    assert max(sizes) < len(data) / 8

@@ -1,8 +1,10 @@
 import json
 import random
+import re
 
 import pytest
 
+from gateway.facts import prose
 from gateway.facts.prose import object_spans
 
 PIECES = ["{", "}", '"', "\\", '{"', '"}', "\n", " ", ":", ",", "a", "é", "😀", "\u2028"]
@@ -98,3 +100,14 @@ def test_hostile_text_is_read_in_one_pass(piece):
 def test_nesting_has_no_limit():
     text = '{"a":' * 100_000 + "1" + "}" * 100_000
     assert list(object_spans(text)) == [(0, len(text))]
+
+
+def test_a_text_reads_the_same_in_windows(monkeypatch):
+    chance, pattern = random.Random(7), re.compile(r"call_\w{1,4}")
+    monkeypatch.setattr(prose, "_WINDOW", 7)
+    for _ in range(300):
+        text = "".join(chance.choices(["call_", "a", " ", "\n", "c"], k=30))
+        found = [match.span() for match in prose.short_matches(pattern, text, 9) if match]
+        assert found == [match.span() for match in pattern.finditer(text)]
+    text = "".join(chance.choices(["a", "bc", " ", "\n", "\x1c", "\u2028"], k=400_000))
+    assert prose.single_spaced(text) == " ".join(text.split())
