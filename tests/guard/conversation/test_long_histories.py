@@ -113,14 +113,20 @@ def test_many_equal_calls_under_new_ids_are_each_known(dialogue):
     assert standing(dialogue.add("Mail it.")) == "clean"
 
 
-def test_many_hidden_calls_are_all_restored_and_each_is_stored_once(dialogue):
+def test_many_hidden_calls_are_all_restored_and_each_is_stored_once(begin):
+    dialogue = begin(store=False)
+
+    def replies():
+        with dialogue.gateway.store() as store:
+            return set(store.execute("SELECT length(record), id FROM replies"))
+
+    others = replies()
     rounds = [[call("unlisted", number=number) for number in range(101)] for _ in range(2)]
     dialogue.add("Go on.").send(*rounds, [call("look")])
     before = dialogue.puppet.received[-1]["input"]
     dialogue.add(result(dialogue.history[-1])).answers()
     assert (len(before), dialogue.puppet.received[-1]["input"][: len(before)]) == (405, before)
-    with dialogue.gateway.store() as store:
-        sizes = sorted(size for (size,) in store.execute("SELECT length(record) FROM replies"))
+    sizes = sorted(size for size, _ in replies() - others)
     assert sizes[-1] < 1.2 * sizes[-2], "one record holds both rounds"
 
 
