@@ -5,7 +5,7 @@ from decimal import Decimal
 
 from gateway.facts import jsontext
 from gateway.facts.jsontext import Unreadable
-from gateway.model.items import Json
+from gateway.model.items import Call, Json
 
 MOST_CALLS = 20_000
 """Of one response, with its programs. They are settled in one transaction, which their client's others wait for."""
@@ -27,8 +27,8 @@ def read_arguments(arguments: str | Mapping[str, Json]) -> Mapping[str, Json]:
     return value
 
 
-def size_of(arguments: str | Mapping[str, Json]) -> int:
-    return len(arguments if isinstance(arguments, str) else jsontext.dumps(arguments))
+def size_of(call: Call) -> int:
+    return len(call.arguments if isinstance(call.arguments, str) else call.canonical or jsontext.dumps(call.arguments))
 
 
 def check_value(value: Json) -> Json:

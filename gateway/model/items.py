@@ -44,6 +44,8 @@ class Call(Struct, frozen=True, kw_only=True):
     """False where the API has no way to say that this call failed, so that denying it is a stop."""
     original: Json = None
     """The call as its API wrote it. Only `wire` looks inside."""
+    canonical: bytes = b""
+    """The arguments as the call's digests take them, if that has been worked out."""
 
 
 class Observed(Struct, frozen=True, kw_only=True):

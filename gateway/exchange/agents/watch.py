@@ -1,9 +1,13 @@
 """One request's view of one session: what upstream shows goes in, and what the application may see comes out."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from gateway.exchange.agents.asking import get, path_of, tell, walk
 from gateway.exchange.route_context import RouteContext
+from gateway.facts.arguments import size_of
+from gateway.facts.digests import ready_for_digests
+from gateway.facts.offloading import run_by_size
 from gateway.guard.agents.session import AgentGuard
 from gateway.guard.agents.standing import Standing
 from gateway.model.items import Other, Request, UserMessage
@@ -16,6 +20,10 @@ from gateway.wire.reading import Object, objects, required, text_of
 def guard_for(context: RouteContext, session_id: str = "") -> AgentGuard:
     enforcer = context.enforcer(Request(model=None, store=True, generates=False))
     return AgentGuard(enforcer, context.guard.approvals, session_id)
+
+
+def _ready(sightings: Sequence[Sighting]) -> list[Sighting]:
+    return [one._replace(call=ready_for_digests(one.call)) for one in sightings]
 
 
 class Watch:
@@ -41,13 +49,18 @@ class Watch:
 
     async def rule(self, sightings: Sequence[Sighting | None]) -> list[Standing | None]:
         calls = [sighting for sighting in sightings if sighting]
+        calls = await run_by_size(sum(size_of(one.call) for one in calls), partial(_ready, calls))
+        standings = await self.guard.standings(calls) if calls else []
         # A hosted call that nobody was watching may have labelled the session, or spent its budget.
-        if calls and await self.guard.any_new(calls) and await self.guard.has_hosted_tools():
+        if not all(standings) and await self.guard.has_hosted_tools():
             await self.catch_up()
-        for call in calls:
-            await self.guard.rule(call)
-        # Read again, because a stop on one call holds for those before it.
-        return [await self.guard.rule(sighting) if sighting else None for sighting in sightings]
+        if due := [call for call, standing in zip(calls, standings, strict=True) if standing is None]:
+            for call in due:
+                await self.guard.rule(call)
+            # Read again, because a stop on one call holds for those before it.
+            standings = await self.guard.standings(calls)
+        ruled = iter([standing or await self.guard.rule(call) for call, standing in zip(calls, standings, strict=True)])
+        return [next(ruled) if sighting else None for sighting in sightings]
 
     async def answer(self, standings: Iterable[Standing | None]) -> list[Standing]:
         """Tell upstream of each denial and stop that it waits on. Returns those that it did not take."""

@@ -102,8 +102,9 @@ class AgentGuard:
 
         await self._run(work)
 
-    async def any_new(self, sightings: Sequence[Sighting]) -> bool:
-        return await self._run(lambda turns: any(_look(turns, sighting)[1] is None for sighting in sightings))
+    async def standings(self, sightings: Sequence[Sighting]) -> list[Standing | None]:
+        """Returns the verdicts on record, with None for each that is due."""
+        return await self._run(lambda turns: [_look(turns, sighting)[1] for sighting in turns.tx.paced(sightings)])
 
     async def has_hosted_tools(self) -> bool:
         return await self._run(lambda turns: any(tool.hosted for tool in _tools(turns.session)))

@@ -7,6 +7,7 @@ from typing import Self
 from msgspec.structs import replace
 
 from gateway.facts.arguments import size_of
+from gateway.facts.digests import ready_for_digests
 from gateway.facts.offloading import run_by_size
 from gateway.guard import programs
 from gateway.guard.admission.tools import ToolReview
@@ -34,7 +35,8 @@ class Batch:
 
     def __init__(self, state: RequestState, response: Response, duration: float, size: int) -> None:
         self._size = size
-        self.response = response
+        output = tuple(ready_for_digests(item) if isinstance(item, Call) else item for item in response.output)
+        self.response = replace(response, output=output)
         self.duration = duration
         self.started: list[programs.Started] = []
         self.outputs: list[ProgramOutput] = []
@@ -47,7 +49,7 @@ class Batch:
         self._state = state
         state.toolbox.learn(response.late_tools)
         running = dict.fromkeys(state.programs)
-        for index, item in enumerate(response.output):
+        for index, item in enumerate(output):
             if isinstance(item, Call):
                 self.calls.append(read_call(index, self._attributed(item, running)))
             elif isinstance(item, Observed) and state.toolbox.is_local(item.call):
@@ -85,7 +87,7 @@ class Batch:
             return ()
         state = self._state
         await state.renew_policy()
-        await origins.trace(state, self.calls)
+        await origins.trace(state, self.calls, self._size)
         facts = {call_id: programs.facts(program) for call_id, program in state.programs.items()}
         cases = [pending.case(state.toolbox, facts.get(pending.call.program_id or "")) for pending in self.calls]
         judgement = await doubt.judge(state.policy, state.scene(), [facts[program.call_id] for program in new], cases)
@@ -155,5 +157,5 @@ class Batch:
 
 def _size(item: Item) -> int:
     if isinstance(call := item.call if isinstance(item, Observed) else item, Call):
-        return _ITEM_BYTES + len(call.tool) + len(call.call_id) + size_of(call.arguments)
+        return _ITEM_BYTES + len(call.tool) + len(call.call_id) + size_of(call)
     return _ITEM_BYTES + len(item.source) if isinstance(item, Program) else 0

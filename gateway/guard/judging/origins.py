@@ -17,11 +17,11 @@ _FIELD_NAME = re.compile(r"[A-Za-z_][A-Za-z_-]{0,39}[0-9]{0,2}")
 """Any other key of a result may be data, and stays out of the log."""
 
 
-async def trace(state: RequestState, calls: Sequence[Pending]) -> None:
+async def trace(state: RequestState, calls: Sequence[Pending], size: int) -> None:
     """Gives each call its traces. One that is judged again after a wait keeps those that its approver saw."""
     sources, new = state.conversation.sources, [pending for pending in calls if pending.traces is None]
     if sources and new:
-        values = {value for pending in new for _, value in values_of(pending.arguments)}
+        values = await run_by_size(size, lambda: {value for one in new for _, value in values_of(one.arguments)})
         traces = await sources.trace(state.store, values) if values else {}
 
         def work() -> None:
@@ -29,7 +29,7 @@ async def trace(state: RequestState, calls: Sequence[Pending]) -> None:
                 pending.traces = traces
                 pending.origins = _described(state, pending)
 
-        await run_by_size(sum(len(str(pending.call.arguments)) for pending in new), work)
+        await run_by_size(size, work)
 
 
 def _described(state: RequestState, pending: Pending) -> Origins:

@@ -1,6 +1,7 @@
 """Recognises a response that upstream serves a second time, so that its calls and its cost count once."""
 
 from gateway.facts import jsontext
+from gateway.facts.digests import as_written
 from gateway.guard.conversation.anchors import key_for
 from gateway.guard.judging.batch import Batch
 from gateway.guard.request_state import RequestState
@@ -13,7 +14,7 @@ class Repeat:
     def __init__(self, state: RequestState, batch: Batch) -> None:
         """The round's number and the history's length keep a server that repeats its ids from looping for free."""
         request, response = state.request, batch.response
-        calls = [(p.call.call_id, p.call.tool, p.call.program_id, p.call.arguments) for p in batch.calls]
+        calls = [(p.call.call_id, p.call.tool, p.call.program_id, as_written(p.call)) for p in batch.calls]
         sources = [one.program.sha256 for one in batch.started]
         identity = [response.id, request.previous_id, len(request.history), state.round, calls, sources]
         identity += [state.asker.tenant] if state.asker.tenant else []

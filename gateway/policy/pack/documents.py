@@ -89,7 +89,7 @@ class Documents:
         if arguments is None or case.problem or call.flaw:
             facts["problem"] = case.problem or call.flaw or "there are none"
         if arguments is not None:
-            if size_of(call.arguments) <= MAX_SHOWN_ARGUMENTS:
+            if size_of(call) <= MAX_SHOWN_ARGUMENTS:
                 facts["arguments"] = arguments
             if problem := self._schema_problem(tool, "parameters", arguments):
                 facts["schema_problem"] = problem
@@ -116,7 +116,7 @@ class Documents:
 
     def work(self, case: CallCase) -> float:
         """Returns how many bytes of plain arguments take as long to judge as this call."""
-        size = size_of(case.call.arguments)
+        size = size_of(case.call)
         matchers = self._costly.get(self.keys.resolve(case.call.tool) or "", ()) if self._costly else ()
         if "sql" in matchers:
             return math.inf  # Even a short statement takes a millisecond.
