@@ -17,6 +17,8 @@ LINES = {
         cat {workspace}/README.md
         cd {workspace} && git log --oneline -5
         git diff HEAD~1 -- src
+        git log -p -3 | head -200
+        git log --pretty=oneline | grep -I fix
         git show HEAD:src/app.py
         git add -A && git commit -m "Fix: read the file once"
         git add .gitignore
@@ -68,6 +70,9 @@ LINES = {
         grep -d recurse KEY .
         grep -f/etc/passwd src/app.py
         rg -uu KEY
+        rg -oI KEY
+        rg KEY --no-filename
+        git log --all -p | grep KEY
         rg --hidden KEY
         rg -n. KEY
         rg -g '*' KEY

@@ -8,7 +8,7 @@ spans      the readers, and a stretch of text that is hidden from some of them
 names      which names are given to secrets;  looks: what a value looks like
 values     what to hide of a named value;  quoting: where a shell would see quotes
 assigned   the values that follow a name;  commands: those that follow a program's own flag
-shapes     the secrets that need no name
+shapes     the secrets that need no name;  files: the lines that a search or a diff quotes from a file of secrets
 """
 
 import re

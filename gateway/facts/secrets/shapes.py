@@ -10,7 +10,7 @@ from functools import partial
 import re2
 
 from gateway.facts.scans import fit
-from gateway.facts.secrets import commands, looks, values
+from gateway.facts.secrets import commands, files, looks, values
 from gateway.facts.secrets.assigned import Reader
 from gateway.facts.secrets.names import PASSWORD, Name
 from gateway.facts.secrets.quoting import Quotes
@@ -29,7 +29,7 @@ _KEYS = {
     "jwt": r"eyJ[\w-]{8,}\.eyJ[\w-]{4,}\.[\w-]*",
     "token": r"hvs\.[\w-]{24,}|(?:shpat|dop_v1)_[0-9a-f]{32,}|dapi[0-9a-f]{32}\b",
 }
-KINDS = frozenset({*_KEYS, "private_key", "url_password", "webhook", "signature"})
+KINDS = frozenset({*_KEYS, "private_key", "url_password", "webhook", "signature", "secret_file"})
 
 _WORD_START = r"(?:^|[^A-Za-z0-9]|\\[nrt]|%[0-9A-Fa-f]{2})"
 _PEM = r"-----{} [A-Z0-9 ]{{0,40}}PRIVATE KEY(?: BLOCK)?-----"
@@ -97,6 +97,7 @@ _RULES: tuple[tuple[str, _Finder], ...] = (
     (r"""\bcurl\s(?:[^\n;&|]*?\s)??(?:-u|--user)[ =]?'[\w.@-]+:([^'\n]+)'""", partial(_literal, PASSWORD)),
     (r"""\bcurl\s(?:[^\n;&|]*?\s)??(?:-u|--user)[ =]?"?[\w.@-]+:([^\s"'`;&|<>()]+)""", partial(_literal, PASSWORD)),
     *((pattern, partial(_literal, PASSWORD._replace(denies=False))) for pattern in commands.LITERALS),
+    *((pattern, partial(_whole, "secret_file", RESULT)) for pattern in files.PATTERNS),
 )
 
 
