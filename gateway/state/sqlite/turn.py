@@ -105,8 +105,11 @@ class Turn:
         if (now := time.monotonic()) < self._until:
             return
         shared = self._shared
-        # The processor's clock is dear to read, but by the other a busy machine would make every transaction long.
-        if (left := self._began + self._slice - time.thread_time()) > 0:
+        # The second half of a slice is processor time, or a busy machine would make every transaction a long one.
+        # That clock is dear to read, and most transactions end before it is needed.
+        used = time.thread_time()
+        self._cpu_until = self._cpu_until or used + self._slice / 2
+        if (left := self._cpu_until - used) > 0:
             self._until = now + left
         elif shared.writer is self:  # Other transactions are waiting for it.
             self._pause(None)
@@ -132,8 +135,8 @@ class Turn:
         self._begin_slice()
 
     def _begin_slice(self) -> None:
-        self._until: float = time.monotonic() + self._slice
-        self._began: float = time.thread_time()
+        self._until: float = time.monotonic() + self._slice / 2
+        self._cpu_until: float | None = None
 
     def _connection(self, *, to_write: bool) -> sqlite3.Connection:
         shared = self._shared
