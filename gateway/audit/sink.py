@@ -39,6 +39,12 @@ class Entry:
         return _read_head(self.line)
 
 
+class Size(NamedTuple):
+    events: int
+    bytes: int
+    """Of flat lines."""
+
+
 class Receipt(NamedTuple):
     accepted: int
     refused: Mapping[int, str] = {}
@@ -60,6 +66,8 @@ class TryLater(Exception):
 class Sink(ABC):
     pause = 0.25
     """Seconds between batches that are not full, so that a busy gateway sends many commits at once."""
+    batch = Size(500, 256 * 1024)
+    """With envelopes, or as OCSF, this should still be under the 1 MB that many receivers allow."""
 
     def __init__(self, settings: SinkSettings) -> None:
         self.name = settings.name

@@ -18,6 +18,9 @@ from gateway.state.transaction import Transaction
 _FIRST_BACK_OFF = 0.25
 _LONGEST_BACK_OFF = 30.0
 _LONGEST_RETRY_AFTER = 600.0
+_BUSY = 100
+_BUSY_PAUSE = 0.25
+"""After so many events at once, the next attempt waits so long. Each costs as much as a few hundred events do."""
 
 log = structlog.get_logger()
 
@@ -85,6 +88,7 @@ class Sender:
 
     async def _attempt(self) -> float:
         """Returns the seconds to wait before the next."""
+        delivered = self.delivered
         try:
             while await self._send_batch():  # noqa: ASYNC110
                 await asyncio.sleep(0)
@@ -103,11 +107,11 @@ class Sender:
             )
             return pause
         self._back_off = 0
-        return self._sink.pause
+        return max(self._sink.pause, _BUSY_PAUSE) if self.delivered - delivered >= _BUSY else self._sink.pause
 
     async def _send_batch(self) -> bool:
         """A batch that is refused whole is halved until the cause is alone. Each part moves the cursor."""
-        entries, more = await self._store.read(partial(self._spool.read, sink=self.name))
+        entries, more = await self._store.read(partial(self._spool.read, sink=self.name, most=self._sink.batch))
         if not entries:
             self.lag = Lag()
         parts = await self._converted(entries)

@@ -9,12 +9,9 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from gateway.audit.events import AuditGap
-from gateway.audit.sink import Entry
+from gateway.audit.sink import Entry, Size
 from gateway.state.transaction import Transaction
 
-BATCH_EVENTS = 500
-BATCH_BYTES = 256 * 1024
-"""Of flat lines. With envelopes, or as OCSF, a batch should still be under the 1 MB that many receivers allow."""
 _PAGE = 2000
 """Events deleted in one transaction, so that no request waits long behind it."""
 
@@ -59,15 +56,15 @@ class Spool:
     def oldest_instance(self, tx: Transaction) -> str | None:
         return min(rests).instance if (rests := list(self._rests(tx))) else None
 
-    def read(self, tx: Transaction, sink: str) -> Batch:
+    def read(self, tx: Transaction, sink: str, most: Size) -> Batch:
         if not (rests := list(self._rests(tx, sink))):
             return Batch([], False)
         rest = min(rests)
         entries: list[Entry] = []
-        room = BATCH_BYTES
-        for entry in _entries(tx, rest, rest.first_row + BATCH_EVENTS):
+        room = most.bytes
+        for entry in _entries(tx, rest, most):
             room -= len(entry.line)
-            if len(entries) == BATCH_EVENTS or (entries and room < 0):
+            if len(entries) == most.events or (entries and room < 0):
                 break
             entries.append(entry)
         return Batch(entries, len(rests) > 1 or entries[-1].sequence < rest.last)
@@ -75,7 +72,7 @@ class Spool:
     def newest(self, tx: Transaction) -> list[Entry]:
         """The last event of the instance that wrote last, if there is one."""
         lasts = [last for rest in self._rests(tx) if (last := _after(tx, rest.instance, rest.last - 1))]
-        return list(_entries(tx, max(lasts), max(lasts).last)) if lasts else []
+        return list(_entries(tx, max(lasts), Size(0, 1))) if lasts else []
 
     def advance(self, tx: Transaction, sink: str, instance: str, sequence: int) -> None:
         """Never backwards: while a batch was on its way, a drop may have moved the cursor past it."""
@@ -152,11 +149,11 @@ def _after(tx: Transaction, instance: str, sequence: int) -> _Rest | None:
     return None
 
 
-def _entries(tx: Transaction, rest: _Rest, last_row: int) -> Iterator[Entry]:
+def _entries(tx: Transaction, rest: _Rest, most: Size) -> Iterator[Entry]:
     for row, events, lines in tx.execute(
         "SELECT sequence, events, lines FROM outbox "
         "WHERE instance = ? AND sequence BETWEEN ? AND ? AND position < ? ORDER BY sequence",
-        [rest.instance, rest.first_row, last_row, rest.position + BATCH_BYTES],
+        [rest.instance, rest.first_row, rest.first_row + most.events, rest.position + most.bytes],
     ):
         for sequence, line in enumerate(lines.split(b"\n")[:-1], row - events + 1):
             if sequence >= rest.first:

@@ -3,7 +3,6 @@
 import os
 import time
 from collections.abc import Callable, Collection, Sequence
-from copy import copy
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -56,21 +55,19 @@ class Store:
 
     def of(self, principal: str) -> Self:
         """For transactions that change only this principal's records."""
-        return self._view(Access("scoped", (f"principal {principal}",)))
+        return self._view(_access=Access("scoped", (f"principal {principal}",)), _principals=None)
 
     def of_shared(self, name: str, principals: Callable[[Transaction], Collection[str]]) -> Self:
         """For records that several principals use. Once `name` is locked, `principals` says whose else may change."""
-        return self._view(Access("scoped", (f"shared {name}",)), principals)
+        return self._view(_access=Access("scoped", (f"shared {name}",)), _principals=principals)
 
     def apart(self, *names: str) -> Self:
         """For transactions that load no record. They wait only for others with one of these names."""
-        return self._view(Access("apart", names))
+        return self._view(_access=Access("apart", names), _principals=None)
 
     def for_queries(self) -> Self:
         """For reads that may take long, such as the console's. They run one at a time, and no request waits for one."""
-        view = copy(self)
-        view._reading = Access("long read")
-        return view
+        return self._view(_reading=Access("long read"))
 
     async def run(self, work: Callable[[Transaction], T], *, chain: str | None = None) -> T:
         """Run `work` in one transaction, which commits whole or not at all. It may run on another thread.
@@ -128,9 +125,9 @@ class Store:
         self.peers = Fleet(url.get_secret_value(), self._keys, self.instance, lease, self.apart().run)
         self.listeners.append(self.peers.note)
 
-    def _view(self, access: Access, principals: Callable[[Transaction], Collection[str]] | None = None) -> Self:
-        view = copy(self)
-        view._access, view._principals = access, principals
+    def _view(self, **changes: object) -> Self:
+        view = object.__new__(type(self))  # Every request makes one, and `copy` is slow.
+        view.__dict__ = self.__dict__ | changes
         return view
 
     async def _transact(self, body: Callable[[Connection], tuple[T, Sequence[Event], int]], access: Access) -> T:

@@ -22,6 +22,7 @@ COMMIT = 32 * 1024
 def store(opened, monkeypatch):
     monkeypatch.setattr(log, "USUAL_BYTES", USUAL)
     monkeypatch.setattr(log, "URGENT_BYTES", 4 * USUAL)
+    monkeypatch.setattr(log, "_LOOK_EVERY", 0.005)
     with opened(lease=1) as store:
         yield store
 
@@ -128,7 +129,7 @@ def test_a_read_that_never_ends_stops_commits_before_it_fills_the_disk(load, pat
     async def main():
         with reading(path), pytest.raises(Unavailable):
             await load(8)
-        assert size() < 3 * USUAL + 2 * COMMIT
+        assert size() < 4 * USUAL
         await shrunk(size)
         await load(1)
 

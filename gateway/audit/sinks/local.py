@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from gateway import audit_settings
 from gateway.audit import streams
-from gateway.audit.sink import Entry, Receipt, TryLater
+from gateway.audit.sink import Entry, Receipt, Size, TryLater
 from gateway.audit.sinks.blocking import BlockingSink
 from gateway.model.errors import ConfigError
 
@@ -59,6 +59,8 @@ class File(_Lines):
                 f"{self._path}: cannot write the audit file ({error.strerror}); change {setting}"
             ) from None
         super().__init__(settings)
+        if not self.convert:
+            self.batch = Size(2000, 2 * 2**20)
 
     def write(self, batch: Sequence[Entry]) -> Receipt:
         """The file is opened for each batch, so that a rotated one is let go."""

@@ -28,7 +28,7 @@ MOST_BYTES = 4 * 2**30
 """Only a read that never ends brings the log to this size. Nothing is then committed, to spare the disk."""
 
 _BRIEF_WAIT = 0.02
-_RETRY = 0.25
+_LOOK_EVERY = 0.1
 
 log = structlog.get_logger()
 
@@ -40,10 +40,8 @@ class Log:
         self._connection.execute(f"PRAGMA journal_size_limit = {USUAL_BYTES}")
         self._thread = ThreadPoolExecutor(1, "store")
         self._attempt: Future[None] | None = None
-        self._retry: asyncio.TimerHandle | None = None
+        self._next_look: asyncio.TimerHandle | None = None
         self._size = 0
-        self._attempted_at = 0
-        """The size after the latest attempt that failed."""
         self._copied = -1
         self._quiet_above = math.inf
 
@@ -58,11 +56,7 @@ class Log:
 
     def tend(self) -> None:
         """The event loop calls this after each commit. It then goes on by itself until the log is short."""
-        if self._measure() <= USUAL_BYTES:
-            return
-        if (not self._attempt or self._attempt.done()) and self._size > self._attempted_at + USUAL_BYTES // 4:
-            self._attempt = self._thread.submit(self._shorten)
-        self._retry = self._retry or asyncio.get_running_loop().call_later(_RETRY, self._try_again)
+        self._next_look = self._next_look or asyncio.get_running_loop().call_later(_LOOK_EVERY, self._look)
 
     async def beside(self, read: Callable[[sqlite3.Connection], T]) -> T:
         """Runs a read that may be long. It has the log's own thread, so that such reads cannot keep the log growing."""
@@ -76,14 +70,17 @@ class Log:
         return await asyncio.wrap_future(self._thread.submit(body))
 
     def close(self) -> None:
-        if self._retry:
-            self._retry.cancel()
+        if self._next_look:
+            self._next_look.cancel()
         self._thread.shutdown(cancel_futures=True)
         self._connection.close()
 
-    def _try_again(self) -> None:
-        self._retry, self._attempted_at = None, 0
-        self.tend()
+    def _look(self) -> None:
+        self._next_look = None
+        if self._measure() > USUAL_BYTES:
+            if not self._attempt or self._attempt.done():
+                self._attempt = self._thread.submit(self._shorten)
+            self.tend()
 
     def _measure(self) -> int:
         with suppress(OSError):
@@ -100,7 +97,7 @@ class Log:
                 log.error("the store could not write its log back", cause=str(error))
         finally:
             self._quiet_above = math.inf
-        self._attempted_at = self._size if self._measure() > USUAL_BYTES else 0
+        self._measure()
 
     def _restart(self) -> None:
         execute, before = self._connection.execute, self._copied
