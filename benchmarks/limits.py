@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+import time
 from contextlib import closing
 from dataclasses import replace
 
@@ -49,8 +50,11 @@ def _fill(lane: Lane, users: int) -> None:
     Each row is a copy of a real one, under a random id and in random order. A new user's request reads none of them,
     so what counts is their number, their size and the shape of the indexes.
     """
+    # A gateway that cannot note how far it has delivered, while this holds the lock, delivers those events again.
+    while ask_store(lane.server.folder, "SELECT 1 FROM outbox"):
+        time.sleep(0.05)
     with closing(sqlite3.connect(lane.server.folder / "state.db", timeout=60)) as store:
-        store.execute("PRAGMA cache_size = -1000000")
+        store.execute("PRAGMA cache_size = -2000000")  # In KiB. A million users take 1.3 GB.
         store.executescript(_COPIES.format(users=users))
         store.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
