@@ -201,11 +201,11 @@ INPUTS = {
     "calls": Input("4,000 streamed calls", 4000, _streamed_calls),
     "argument": Input("1 MB argument like credentials", 1_000_000, _argument),
     "redact": Input("3.9 MB result under redact", 3_900_000, _redacted),
-    "result": Input("10 MB result, twice", 10_000_000, _result),
+    "result": Input("10 MB result and its replay", 10_000_000, _result),
     "denied": Input("1,000 denied calls in each pause", 1000, _denied),
     "chat-calls": Input("4,000 streamed calls, Chat", 4000, _chat_calls),
     "messages-calls": Input("4,000 streamed calls, Messages", 4000, _messages_calls),
     "source": Input("125 KB program", 125_000, _source),
-    "results": Input("2,000 results, twice", 2000, _results),
+    "results": Input("2,000 results and their replay", 2000, _results),
     "tools": Input("2,000 new tools", 2000, _tools),
 }
