@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from gateway.exchange.disconnect import Attempt, drain_after
 from gateway.exchange.faults import Verbatim, is_failure
-from gateway.exchange.loop import edited
+from gateway.exchange.loop import continued, edited
 from gateway.exchange.peeking import Peeked
 from gateway.exchange.ports import Answer
 from gateway.exchange.responders import JsonResponder, Responder, stream_responder
@@ -227,7 +227,8 @@ class StoredResponse:
                 self._context.guard.approvals.watch(ruling)
             elif ruling.go_on and not self._context.application.gone.done():
                 await enforcer.readmit()
-                await self._continue(enforcer, request, request.continued(response, ruling))
+                body = await continued(request, response, ruling, job.sent or job.request)
+                await self._continue(enforcer, request, body)
             await self._look()
             if self._stored and self._stored.job and not self._context.guard.enforcing and self._is_open(number):
                 self._stored = self._stored._replace(job=None)  # It could not be recorded, and passes all the same.

@@ -22,7 +22,7 @@ from gateway.exchange.threads import by_size
 from gateway.guard.enforcer import Enforcer
 from gateway.guard.holds.approvals import Approvals
 from gateway.model.errors import GatewayError
-from gateway.model.rulings import Admission
+from gateway.model.rulings import Admission, Ruling
 from gateway.state.records import Wait
 from gateway.wire.dialect import RequestBody, ResponseBody
 
@@ -49,7 +49,7 @@ async def exchange(
                 if not ruling.go_on or application.gone.done():
                     return
                 await enforcer.readmit()
-                body = request.continued(response, ruling)
+                body = await continued(request, response, ruling, body)
 
 
 async def edited(request: RequestBody, admission: Admission) -> bytes:
@@ -60,6 +60,11 @@ async def edited(request: RequestBody, admission: Admission) -> bytes:
         else 0
     )
     return await by_size(size, request.admitted, admission)
+
+
+async def continued(request: RequestBody, response: ResponseBody, ruling: Ruling, sent: bytes) -> bytes:
+    """Returns the request that answers the hidden calls of the response to `sent`."""
+    return await by_size(len(sent) + _PER_RESTORED * len(ruling.hidden), request.continued, response, ruling)
 
 
 def _responder_for(request: RequestBody, enforcer: Enforcer, application: Application) -> Responder:

@@ -7,6 +7,7 @@ import weakref
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -48,8 +49,10 @@ from gateway.policy.source.folder import Source, read_source
 INLINE_BYTES = 8 * 2**10
 """Up to here, handing the standard pack's work to a thread would cost about as much as doing it."""
 
+_LARGE_BYTES = 64 * 2**10
+
 _threads = ThreadPoolExecutor(16, thread_name_prefix="policy")
-"""For work that may be slow: a large batch, own rules, and an OPA server."""
+"""For work that is small but may be slow: own rules, SQL, and an OPA server."""
 
 T = TypeVar("T")
 
@@ -134,7 +137,7 @@ class Policy:
     async def admit(self, scene: Scene, tools: Sequence[Tool]) -> tuple[Finding, ...]:
         """Returns what own rules find about a request as a whole."""
         if self.own and self.own.asks("request") and scene.request.generates:
-            return await _on_thread(self.own.admit, scene, tools)
+            return await self._on_thread(SUBJECT_BYTES * len(tools), partial(self.own.admit, scene, tools))
         return ()
 
     async def review(self, scene: Scene, tools: Sequence[Tool]) -> Review:
@@ -153,7 +156,7 @@ class Policy:
         if (review := self._reviews.get(key)) is None:
             review = self._reviews.put(key, await self._run(len(shown), lambda: self._review(shared, tools, documents)))
         if self.own and self.own.asks("tool"):
-            review = await _on_thread(self.own.review, scene, tools, review)
+            review = await self._on_thread(len(shown), partial(self.own.review, scene, tools, review))
         if self._observed:
             kept = (
                 observing.tool_decision(tool, one, self.spec.programs.enabled) if self._observes(tool.name) else one
@@ -167,15 +170,13 @@ class Policy:
             return await policy.judge(scene, programs, calls)
         if not programs and not calls:
             return Judgement()
-        # So many are too many, whatever the rest weigh.
-        size = sum(map(self.documents.work, calls[: INLINE_BYTES // SUBJECT_BYTES + 1]))
-        size += sum(
-            SUBJECT_BYTES * (1 + len(program.outline.urls) + len(program.outline.tools)) for program in programs
-        )
+        size = sum(map(self.documents.work, calls))
+        size += SUBJECT_BYTES * sum(1 + len(one.outline.urls) + len(one.outline.tools) for one in programs)
         judgement = await self._run(size, lambda: self._judge(scene, programs, calls))
         if self.own:
             # Own rules count the earlier calls that will be released, and so those that are only observed.
-            judgement = await _on_thread(self.own.judge, scene, programs, calls, self._lifted(calls, judgement))
+            own = partial(self.own.judge, scene, programs, calls, self._lifted(calls, judgement))
+            judgement = await self._on_thread(size, own)
         if self.meters.all:
             counted = (self.meters.add_to(one, scene, case) for case, one in zip(calls, judgement.calls, strict=True))
             judgement = replace(judgement, calls=await self._run(size, lambda: tuple(counted)))
@@ -195,7 +196,8 @@ class Policy:
         size = sum(len(case.result.content) for case in results if self.documents.reads_content(case))
         decisions = await self._run(size, lambda: self._check(results))
         if self.own and self.own.asks("result"):
-            decisions = await _on_thread(self.own.check, scene, results, decisions)
+            size = sum(SUBJECT_BYTES + case.size for case in results)
+            decisions = await self._on_thread(size, partial(self.own.check, scene, results, decisions))
         decided = zip(results, decisions, strict=True)
         return tuple(observing.result_decision(one) if self._observes(case.tool_name) else one for case, one in decided)
 
@@ -209,8 +211,14 @@ class Policy:
     def _observes(self, tool: str) -> bool:
         return bool(self._observed) and self.documents.keys.resolve(tool) in self._observed
 
-    async def _run(self, size: float, work: Callable[[], T]) -> T:
-        return work() if size <= INLINE_BYTES and self.engines.server is None else await _on_thread(work)
+    async def _run(self, size: int, work: Callable[[], T]) -> T:
+        return work() if size <= INLINE_BYTES and self.engines.server is None else await self._on_thread(size, work)
+
+    async def _on_thread(self, size: int, work: Callable[[], T]) -> T:
+        """Large work takes a thread of its client's share, so that it cannot fill those that small work needs."""
+        if size > _LARGE_BYTES and self.engines.server is None:
+            return await asyncio.to_thread(work)
+        return await asyncio.wrap_future(_threads.submit(work))
 
     def _ask(self, question: str, document: Json, shape: type[T]) -> T:
         return self.engines.standard.ask(shipped.entrypoint(question), document, shape)
@@ -262,10 +270,6 @@ class Policy:
 def load_policy(folder: Path | None, opa: OpaServer | None = None) -> Policy:
     """From a folder or a bundle. With neither, the policy lists nothing."""
     return Policy(None if folder is None else read_source(folder, embedded=opa is None), opa)
-
-
-async def _on_thread(work: Callable[..., T], *arguments: object) -> T:
-    return await asyncio.wrap_future(_threads.submit(work, *arguments))
 
 
 def _close_apart(engines: Engines) -> None:

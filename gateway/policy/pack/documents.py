@@ -1,6 +1,5 @@
 """The input documents: the facts that Rego is shown about a request, tool, program, call or result."""
 
-import math
 from functools import partial
 
 from msgspec.structs import asdict
@@ -26,8 +25,10 @@ from gateway.policy.pack.lines import CODEX_SHELL
 MAX_SHOWN_ARGUMENTS = 16 * 2**10
 """Larger arguments are shown only through `found`, which is all that the standard pack reads of them."""
 SUBJECT_BYTES = 300
+_STATEMENT_BYTES = 10_000
+"""Even a short statement of SQL takes a millisecond."""
 _LINE_COST = 16
-"""A byte of a shell line costs about as much as this many others."""
+"""A byte of SQL or of a shell line costs about as much as this many others."""
 _CACHED_PARTS = 50_000
 """A compiled schema takes about 3 KB for each part."""
 
@@ -114,13 +115,11 @@ class Documents:
             "tools": [{"entries": self._entries_for(name)} for name in outline.tools],
         }
 
-    def work(self, case: CallCase) -> float:
+    def work(self, case: CallCase) -> int:
         """Returns how many bytes of plain arguments take as long to judge as this call."""
         size = size_of(case.call)
         matchers = self._costly.get(self.keys.resolve(case.call.tool) or "", ()) if self._costly else ()
-        if "sql" in matchers:
-            return math.inf  # Even a short statement takes a millisecond.
-        return SUBJECT_BYTES + size * (_LINE_COST if matchers else 1)
+        return (_STATEMENT_BYTES if "sql" in matchers else SUBJECT_BYTES) + size * (_LINE_COST if matchers else 1)
 
     def reads_content(self, case: ResultCase) -> bool:
         return (case.tool is not None and case.tool.output_schema is not None) or self._redacts_fields(case)
