@@ -8,11 +8,11 @@ from gateway.facts.jsontext import Unreadable
 from gateway.model.items import Call, Json
 
 MOST_CALLS = 20_000
-"""Of one response, with its programs. They are settled in one transaction, which their client's others wait for."""
+"""This counts one response's calls and programs. Their client's other transactions wait while they are settled."""
 MAX_BYTES = 10 * 2**20
 MAX_DEPTH = 64
 MAX_DIGITS = 100
-"""Of a number, and of its exponent's reach. A larger one could abort the engine for the whole batch."""
+"""This bounds a number's digits and its exponent. A larger one could abort the engine for the whole batch."""
 _SURELY_FITS = 10**18
 
 
@@ -32,9 +32,13 @@ def size_of(call: Call) -> int:
 
 
 def check_value(value: Json) -> Json:
-    """Refuse what the engine cannot take, or what two readers would take differently."""
+    """Refuses what the engine cannot take, or what two readers would take differently."""
     _check(value, 1)
     return value
+
+
+def is_in_range(number: Decimal, digits: int = MAX_DIGITS) -> bool:
+    return number.is_finite() and max(abs(number.adjusted()), len(number.as_tuple().digits)) <= digits
 
 
 def _check(value: Json, depth: int) -> None:
@@ -52,5 +56,5 @@ def _check(value: Json, depth: int) -> None:
             _check(member, depth + 1)
     elif isinstance(value, Decimal) or (isinstance(value, int) and abs(value) >= _SURELY_FITS):
         number = Decimal(value)
-        if abs(number.adjusted()) > MAX_DIGITS or len(number.as_tuple().digits) > MAX_DIGITS:
+        if not is_in_range(number):
             raise Unreadable("a number is out of range")

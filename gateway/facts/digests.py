@@ -11,7 +11,7 @@ from gateway.model.items import Call, Json
 
 
 def call_digest(call: Call) -> str:
-    """The same for a call that an application has parsed and written out again."""
+    """Returns a digest that is the same for a call that an application has parsed and written out again."""
     return sha256(jsontext.canonical([call.call_id, call.tool, Raw(_canonical(call))])).hexdigest()[:32]
 
 

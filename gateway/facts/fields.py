@@ -26,7 +26,7 @@ _STATUS = re.compile(
 
 
 def has_fields(content: str, *, is_text: bool) -> bool:
-    """False if it has text that is not JSON, where a field could be anywhere, or is neither text nor parts."""
+    """Returns whether the result's fields can be found: it must be text or parts, and every text must be JSON."""
     try:
         if not is_text and not _is_parts(jsontext.loads(content.encode())):
             return False
@@ -48,7 +48,7 @@ def _text_of(part: Json) -> str | None:
 
 
 def rewritten(content: str, change: Callable[[str], str], *, is_text: bool) -> str:
-    """With `change` applied to each text that the model would read."""
+    """Returns the content with `change` applied to each text that the model would read."""
     if is_text:
         return content if _STATUS.fullmatch(content) else change(content)
 
@@ -67,7 +67,7 @@ def rewritten(content: str, change: Callable[[str], str], *, is_text: bool) -> s
 
 
 def _is_parts(value: Json) -> bool:
-    """Not so for data that the application forgot to encode. Upstream would refuse that, but only once it had it."""
+    """Tells parts from data that the application forgot to encode, which upstream would refuse only once it had it."""
     parts = value if isinstance(value, list) else [] if value is None else [value]
     return all(isinstance(part, dict) and (part.get("type") in _PARTS or "stdout" in part) for part in parts)
 

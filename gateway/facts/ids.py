@@ -5,7 +5,7 @@ from contextlib import suppress
 from decimal import Context, Decimal, InvalidOperation
 from uuid import UUID
 
-from gateway.facts.arguments import MAX_DIGITS
+from gateway.facts.arguments import MAX_DIGITS, is_in_range
 from gateway.model.items import Json
 
 LONGEST = 4096
@@ -17,10 +17,7 @@ def id_text(value: Json) -> str | None:
     """Returns "7" for 7, 7.0 and "7". What is neither a text nor a number of ordinary size is no id."""
     if isinstance(value, str):
         return value
-    if type(value) not in (int, Decimal):
-        return None
-    number = Decimal(value)
-    if max(abs(number.adjusted()), len(number.as_tuple().digits)) > MAX_DIGITS:
+    if type(value) not in (int, Decimal) or not is_in_range(number := Decimal(value)):
         return None
     return f"{_EXACT.normalize(number):f}" if number else "0"
 
@@ -39,6 +36,5 @@ def loose_id(value: Json) -> str | None:
     with suppress(ValueError):
         text = UUID(text).hex
     with suppress(InvalidOperation):
-        if (number := Decimal(text)).is_finite():
-            return id_text(number) or text
+        return id_text(Decimal(text)) or text
     return text

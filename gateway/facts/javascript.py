@@ -23,7 +23,7 @@ _ACCESSES = frozenset({"member_expression", "subscript_expression"})
 _FUNCTIONS = frozenset({"arrow_function", "function_expression", "generator_function"})
 _LOOPS = frozenset({"for_statement", "while_statement", "do_statement"})
 _LONGEST_PATH = 4
-"""As in `globalThis.tools.crm.get_user.call`."""
+"""The longest path to a tool is one such as `globalThis.tools.crm.get_user.call`."""
 
 _ESCAPE = re.compile(r"\\(?:x([0-9a-fA-F]{2})|u([0-9a-fA-F]{4})|u\{0*([0-9a-fA-F]{1,5})\}|(\r\n|.))", re.DOTALL)
 _LETTERS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "v": "\v", "0": "\0", "\n": "", "\r\n": ""}
@@ -138,7 +138,7 @@ def _key(node: "Node") -> str | None:
 
 
 def _has_bound(condition: "Node | None") -> bool:
-    """Whether the loop goes on only while some comparison by size holds."""
+    """Returns whether the loop goes on only while some comparison by size holds."""
     pending = [condition] if condition else []
     while pending:
         node = pending.pop()

@@ -10,10 +10,10 @@ import msgspec
 from gateway.model.items import Json
 
 MAX_DEPTH = 200
-"""jiter's own limit."""
+"""This is jiter's own limit."""
 
 HALF_PAIR = "\ufdd0"
-"""Stands, before four hex digits, for half a surrogate pair. It is a noncharacter, which Unicode keeps for such use.
+"""Before four hex digits, this stands for half a surrogate pair. Unicode keeps the character for such use.
 
 JavaScript clients send half pairs when they cut a string. UTF-8 cannot hold one, so it travels in this form.
 """
@@ -137,12 +137,12 @@ def dumps_large(value: Json, levels: int = 3) -> bytes:
 
 
 def canonical(value: Json) -> bytes:
-    """The same bytes for the same value, whatever the order of its keys."""
+    """Returns the same bytes for the same value, whatever the order of its keys."""
     return _encode_sorted(value)
 
 
 def check_numbers(value: Json) -> None:
-    """Refuse a number that a reader with 64-bit floats would take for infinity."""
+    """Refuses a number that a reader with 64-bit floats would take for infinity."""
     level = [value]
     while level:
         members, level = [member for member in level if type(member) not in _PLAIN], []
@@ -157,6 +157,6 @@ def check_numbers(value: Json) -> None:
 
 
 def check_key_case(members: dict[str, Json]) -> None:
-    """Refuse `amount` beside `Amount`: Go and .NET readers take them for one key."""
+    """Refuses `amount` beside `Amount`: Go and .NET readers take them for one key."""
     if len({key.casefold() for key in members}) < len(members):
         raise Unreadable("two keys differ only in case")

@@ -10,7 +10,7 @@ _FILE_TYPE = regex.compile(
     "avi|bak|bmp|cfg|conf|cpp|css|csv|dll|docx?|eml|exe|gif|gz|heic|html?|ics|ini|ipynb|jpe?g|jsonl?|jsx?|lock|log"
     "|od[pst]|pdf|php|png|pptx?|rar|rb|rtf|sql|svg|tar|tgz|tiff?|tmp|toml|tsv|tsx?|txt|wav|webp|xlsx?|xml|ya?ml"
 )
-"""None is a top-level domain, as `md`, `py` and `zip` are."""
+"""None of these file types is a top-level domain, as `md`, `py` and `zip` are."""
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\u30fc"
 _LABEL = r"[\w\p{So}-]"

@@ -56,7 +56,7 @@ class Mistake(NamedTuple):
 
 
 def explain(error: ValidationError, model: type[BaseModel], data: Json) -> list[Mistake]:
-    """One mistake for each place in `data` that is wrong."""
+    """Returns one mistake for each place in `data` that is wrong."""
     found: dict[Location, list[str]] = {}
     for detail in error.errors():
         place = _place(detail, data)

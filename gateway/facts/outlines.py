@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 128 * 2**10
 MAX_LISTED = 100
-"""Of tools, and of URLs. A source that has more does not count as parsed."""
+"""A source that has more tools or more URLs than this does not count as parsed."""
 MAX_LENGTH = 512
 
 _URL = re.compile(r"""(?i)https?://[^\s"'`<>]+""")
@@ -24,6 +24,8 @@ _USERINFO = re.compile(r"(?<=://)[^/]*@")
 
 
 class Place(NamedTuple):
+    """A place says whether a piece of code is in a loop, and in which function."""
+
     repeated: bool = False
     owner: str | None = None
     """The name of the function, or of the alias, that this code belongs to."""

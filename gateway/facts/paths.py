@@ -15,7 +15,7 @@ _DISPUTED = re.compile(
 
 
 def normal_path(path: str) -> str | None:
-    """None where tools could read it in different ways, or where a relative path climbs out of its start."""
+    """Returns None for a path that tools could read in different ways, or a relative one that leaves its start."""
     if not path or _DISPUTED.search(path):
         return None
     normal = posixpath.normpath(path)

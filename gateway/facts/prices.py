@@ -22,7 +22,7 @@ _THOUSAND, _MILLION = Decimal(1000), Decimal(1_000_000)
 _MAX_NAME = 256
 """Names come from clients, and the cache keeps them."""
 _PERIOD = 1800
-"""Seconds that rates are cached for. The tables date their changes, and some rates follow the time of day."""
+"""Rates are cached for so many seconds. The tables date their changes, and some rates follow the time of day."""
 
 _KEYS = {
     "input": "input_mtok",
@@ -38,19 +38,19 @@ _KEYS = {
     "web_search": "web_searches_kcount",
     "file_search": "storage_searches_kcount",
 }
-"""From each rate to its key in the tables. Tokens are priced by the million, and searches by the thousand."""
+"""This gives each rate's key in the tables. Tokens are priced by the million, and searches by the thousand."""
 
 # OpenAI's prices, for where the tables have none.
 _WEB_SEARCH, _FILE_SEARCH = Decimal(10), Decimal("2.5")
 _LONG_WRITE = Decimal("2.5")
-"""Times the input rate."""
+"""A long cache write costs so many times the input rate."""
 _AUDIO = {
     "gpt-4o-audio-preview": {"audio_input": Decimal(40), "audio_output": Decimal(80)},
     "gpt-4o-mini-audio-preview": {"audio_input": Decimal(10), "audio_output": Decimal(20)},
 }
 _IMAGE_MODEL = "gpt-image-1"
 _REGIONAL = Decimal("1.1")
-"""Times every rate for tokens. The tables do not have it."""
+"""A regional endpoint multiplies every rate for tokens by this. The tables do not have it."""
 _PRICED_AS = {"claude-opus-5-6": "claude-opus-5-5"}
 """Claude Code's default model is in no table yet, and Claude Code itself prices it so."""
 
@@ -65,14 +65,14 @@ class Prices:
         self._vendor = vendor.name
 
     def at(self, vendor: Vendor) -> "Prices":
-        """The same overrides, over this vendor's table."""
+        """Returns the same overrides, over this vendor's table."""
         return Prices(self._overrides, vendor)
 
     def known(self, model: str | None) -> bool:
         return self._rates([model], None, 0) is not None
 
     def cost(self, models: Sequence[str | None], service_tier: str | None, usage: Usage) -> Decimal | None:
-        """USD for a model's own tokens, or None with no known price. `models` are the response's and request's."""
+        """Returns USD for a model's own tokens, or None with no price. `models` are the response's and request's."""
         rates = self._rates(models, service_tier, 0 if usage.summed else usage.input_tokens)
         if rates is None:
             return None
@@ -95,7 +95,7 @@ class Prices:
         return cost * _REGIONAL if usage.regional else cost
 
     def hosted_cost(self, models: Sequence[str | None], image_model: str | None, usage: Usage) -> Decimal:
-        """USD for what hosted tools used: searches, and the tokens of other models."""
+        """Returns USD for what hosted tools used: searches, and the tokens of other models."""
         cost = Decimal(0)
         if usage.web_searches or usage.file_searches:
             rates = _listed(self._vendor, models, None, 0) or {}

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 MAX_RECOVERIES = 100
 _RECOVERING = ("resume", "recover", "skip_token")
 _STEPS_PER_BYTE = 20
-"""Real programs take about 3, and nothing but brackets takes 15."""
+"""Real programs take about 3 steps a byte, and nothing but brackets takes 15."""
 _HARMLESS = 512
 """A source of this many bytes is too short to need the trial."""
 _CHUNK = 256

@@ -21,7 +21,7 @@ M = TypeVar("M", bound=BaseModel)
 
 MAX_BYTES = 1 << 20
 MAX_VALUES = 200_000
-"""Counted with every alias expanded."""
+"""Values are counted with every alias expanded."""
 MAX_DEPTH = 64
 
 _TAG = "tag:yaml.org,2002:"

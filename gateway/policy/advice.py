@@ -50,7 +50,7 @@ class Advice:
                 self._warn("policy.definition_changed", tool.name, finding.message, "tools", key, "sha256")
         for cut in decision.cuts:
             if cut.code != "DEFINITION_CHANGED":
-                keys = next((place.keys for place in places.of(cut.record(), tool.name)), ("tools",))
+                keys = next((place.keys for place in places.of(cut, tool.name)), ("tools",))
                 self._warn("policy.narrowed", tool.name, cut.message, *keys)
         if key is None:
             return

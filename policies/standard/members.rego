@@ -33,15 +33,15 @@ ask if {
 }
 
 cuts := array.concat(
-	[_about(tool, _closed(tool)) | _server.names_members; some tool in _server.tools],
-	[_about(tool, _unasked(tool)) | not _server.can_ask; some tool in _open; _judged(policy.tools[tool.entry])],
+	[_closed(tool) | _server.names_members; some tool in _server.tools],
+	[_unasked(tool) | not _server.can_ask; some tool in _open; _judged(policy.tools[tool.entry])],
 )
 
 # METADATA
 # description: Why each declared caller that is not shared is closed to the server.
 closed[caller] := reasons[0] if {
 	some caller in grants.declared.callers
-	reasons := [_about(tool, grants.caller_refusal(tool, caller)) | some tool in _granted]
+	reasons := [grants.caller_refusal(tool, caller) | some tool in _granted]
 }
 
 # METADATA
@@ -107,8 +107,6 @@ _unasked(tool) := verdict.deny("TOOL_NOT_ALLOWED", "tools.unasked", [
 	"The policy needs a say on each call of `", tool.name,
 	"`, and its server cannot be made to ask.",
 ])
-
-_about(tool, cut) := object.union(cut, {"entry": tool.entry})
 
 _finding(rule, words) := verdict.deny(
 	"TOOL_NOT_ALLOWED",

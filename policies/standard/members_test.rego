@@ -42,7 +42,8 @@ test_a_server_with_something_left_is_not_refused if {
 
 test_callers_must_be_shared if {
 	tool := _server(["read", "write"], {})
-	members.closed.programmatic.entry == "write" with input.tool as tool with data.policy.tools as _tools
+	refusal := members.closed.programmatic with input.tool as tool with data.policy.tools as _tools
+	contains(refusal.message, "`write`")
 	members.possible_callers == ["direct"] with input.tool as tool with data.policy.tools as _tools
 }
 

@@ -51,7 +51,7 @@ class Schema:
 
 
 def may_declare(schema: Json, path: Sequence[str]) -> bool:
-    """False only where the schema plainly has no such field."""
+    """Returns False only where the schema plainly has no such field."""
     if not path:
         return True
     while isinstance(schema, dict) and "items" in schema:

@@ -2,6 +2,7 @@
 
 from decimal import Decimal, InvalidOperation
 
+from gateway.facts.arguments import is_in_range
 from gateway.facts.schemas.nodes import Node
 from gateway.model.items import Json
 
@@ -107,6 +108,6 @@ def _number(written: Json) -> int | Decimal | None:
         number = Decimal(str(written))
     except InvalidOperation:
         return None
-    if not number.is_finite() or max(abs(number.adjusted()), len(number.as_tuple().digits)) > _MAX_EXPONENT:
+    if not is_in_range(number, _MAX_EXPONENT):
         return None
     return int(number) if number == int(number) else number

@@ -38,7 +38,7 @@ def explain(validator: Validator, value: Json, allowance: Allowance) -> str:
 
 
 def _is_property(node: Node, parent: Node) -> bool:
-    """Whether the node's place in the schema also tells the place in the value."""
+    """Returns whether the node's place in the schema also tells the place in the value."""
     return node.place.value is False or node in parent.under("properties")
 
 

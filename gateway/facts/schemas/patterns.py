@@ -58,7 +58,7 @@ class Pattern(NamedTuple):
     text: str
     unrolled: int
     is_linear: bool
-    """Whether the engine that takes linear time can match it."""
+    """The engine that takes linear time can match it."""
 
 
 def read_pattern(source: str) -> Pattern | None:

@@ -34,7 +34,7 @@ def read(schema: Json) -> tuple[Node, int]:
 
 
 def _fixes(schema: Json, tag: str) -> bool:
-    """Whether a branch itself says which tags are its own, as pydantic's do."""
+    """Returns whether a branch itself says which tags are its own, as pydantic's do."""
     properties = schema.get("properties") if isinstance(schema, dict) else None
     declared = properties.get(tag) if isinstance(properties, dict) else None
     return isinstance(declared, dict) and "const" in declared
@@ -127,7 +127,7 @@ class _Reader:
         return self._references.follow(reference, origin, dynamic=dynamic) if isinstance(reference, str) else None
 
     def _extends(self, origin: Place, base: Place) -> bool:
-        """Whether this is OpenAPI's inheritance: `Pet` is one of `Cat` and `Dog`, and `Cat` is `Pet` and more."""
+        """Says if this is OpenAPI's inheritance: `Pet` is one of `Cat` and `Dog`, and `Cat` is `Pet` and more."""
         listing = origin.parent
         if not (listing and listing.key == "allOf" and listing.parent and isinstance(base.value, dict)):
             return False

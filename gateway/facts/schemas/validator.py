@@ -109,7 +109,7 @@ class Validator:
 
 
 def _is_quick(node: Node) -> bool:
-    """Whether the node's own work is too little to be worth a look at the clock."""
+    """Returns whether the node's own work is too little to be worth a look at the clock."""
     checks = node.checks.keys() - ({"enum"} if len(node.checks.get("enum", ())) <= _FEW else set())
     if not checks <= _QUICK:
         return False

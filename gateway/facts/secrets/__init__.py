@@ -40,7 +40,7 @@ def marker(kind: str) -> str:
 
 
 def has_marker(data: bytes) -> bool:
-    """Whether a marker is in the text. Its brackets may have been escaped, or read as those of a YAML list."""
+    """Returns whether a marker is in the text. Its brackets may have been escaped, or read as those of a YAML list."""
     return b"redacted" in data and fit(_MARKER, data).search(data) is not None
 
 

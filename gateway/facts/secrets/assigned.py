@@ -232,7 +232,7 @@ class Reader:
 
 
 def _is_code(before: bytes, word: re.Match[bytes], data: bytes) -> bool:
-    """Whether `name=word` is a keyword argument or an assignment in a program."""
+    """Returns whether `name=word` is a keyword argument or an assignment in a program."""
     if before.endswith((b"(", b", ", b"self.", b"this.", b"let ", b"const ", b"var ")):
         return True
     return bool(
@@ -243,5 +243,5 @@ def _is_code(before: bytes, word: re.Match[bytes], data: bytes) -> bool:
 
 
 def _stands_out(word: bytes, name: Name) -> bool:
-    """Whether a word that merely follows a name is no file's name or other ordinary word."""
+    """Returns whether a word that merely follows a name is no file's name or other ordinary word."""
     return looks.is_random(word) or (name.kind == "password" and not word.islower() and not word.isalpha())

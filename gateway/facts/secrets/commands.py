@@ -11,7 +11,7 @@ class _Flag(NamedTuple):
     programs: str
     flag: str
     attached: bool = False
-    """Whether the password must touch the flag. `mysql -p orders` asks for one, and opens a database."""
+    """The password must touch the flag. `mysql -p orders` asks for one, and opens a database."""
 
 
 _FLAGS = (

@@ -52,7 +52,7 @@ _CAPITALS = bytes(range(ord("A"), ord("Z") + 1))
 
 
 def is_plain(value: bytes, kind: str) -> bool:
-    """Whether the value is a setting such as `false`, or only stands for a secret or says where one is."""
+    """Returns whether the value is a setting such as `false`, or only stands for a secret or says where one is."""
     if fit(_PLAIN, value).fullmatch(value):
         return True
     if value.startswith(b"/"):
@@ -70,18 +70,18 @@ def is_secret(value: bytes, kind: str) -> bool:
 
 
 def is_made_up(value: bytes, kind: str) -> bool:
-    """Whether the value is a placeholder, or the name of a stored secret such as `db-creds-v2`."""
+    """Returns whether the value is a placeholder, or the name of a stored secret such as `db-creds-v2`."""
     return bool(fit(_PLACEHOLDER, value).search(value) or (kind != "password" and fit(_SLUG, value).fullmatch(value)))
 
 
 def is_random(value: bytes) -> bool:
-    """Whether case and digits change too often for the value to be made of words."""
+    """Returns whether case and digits change too often for the value to be made of words."""
     segments = _SEGMENT.findall(value, 0, 64)
     return len(value) >= 8 and len(segments) >= 4 and sum(map(len, segments)) < 3 * len(segments)
 
 
 def is_base64(value: bytes) -> bool:
-    """Whether the value is encoded bytes. A path can have the same alphabet, but not so many capitals."""
+    """Returns whether the value is encoded bytes. A path can have the same alphabet, but not so many capitals."""
     return bool(_BASE64.fullmatch(value)) and 6 * len(value.translate(None, _CAPITALS)) <= 5 * len(value)
 
 
@@ -94,7 +94,7 @@ def is_command(word: bytes) -> bool:
 
 
 def is_command_line(value: bytes) -> bool:
-    """Whether the value has a substitution or a well-known command, or several words with a flag, path or operator."""
+    """Says if the value has a substitution or a well-known command, or several words with a flag, path or operator."""
     return bool(
         fit(_COMMAND_LINE, value).search(value)
         or (len(value.split(None, 1)) > 1 and fit(_AMONG_WORDS, value).search(value))

@@ -10,9 +10,9 @@ class Name(NamedTuple):
 
     kind: str
     sure: bool = True
-    """Whether the name alone makes its value a secret. A `token` may be a coin, and an `auth` a method."""
+    """The name alone makes its value a secret. A `token` may be a coin, and an `auth` a method."""
     denies: bool = True
-    """Whether a value that looks like a secret is surely a credential."""
+    """A value that looks like a secret is surely a credential."""
 
 
 PASSWORD = Name("password")
@@ -71,12 +71,12 @@ LONGEST = 48
 
 
 def name_of(written: str) -> Name | None:
-    """What a field, variable or flag of this name holds, if it may be a secret."""
+    """Returns what a field, variable or flag of this name holds, if it may be a secret."""
     return _by_ending(written[-LONGEST:])
 
 
 def name_within(outer: Name | None, key: str) -> Name | None:
-    """What a member of an object holds. One of `auth` may be a secret, unless it says who, where or what."""
+    """Returns what an object's member holds. One of `auth` may be a secret, unless it says who, where or what."""
     if (own := name_of(key)) or outer is None or _NO_SECRET.search(_snake(key[-LONGEST:])):
         return own
     return outer if outer.kind == "password" else outer._replace(sure=False)

@@ -23,12 +23,12 @@ class Quotes:
         self._stretches: list[tuple[int, int]] | None = None
 
     def encloses(self, start: int, end: int) -> bool:
-        """Whether this stretch lies inside one pair of quotes, or in a comment."""
+        """Returns whether this stretch lies inside one pair of quotes, or in a comment."""
         first, last = self._around(start)
         return first < start and end <= last
 
     def is_value(self, start: int, end: int, quote: bytes) -> bool:
-        """Whether the `quote` before this stretch opens it, also for a shell that is handed the string around it."""
+        """Says if the `quote` before this stretch opens it, also for a shell that is handed the string around it."""
         first, last = self._around(start)
         if first == start - 1:
             return last == end + 1

@@ -26,7 +26,7 @@ _LONGEST_SYMBOL = 10
 
 
 def readers_of(word: bytes, name: Name) -> int:
-    """From whom to hide one word."""
+    """Returns the readers from whom to hide one word."""
     if name.kind in PERSONAL:
         is_code = PERSONAL_CODE.fullmatch(word) and (name.kind != "pin" or (word.isdigit() and len(word) > 3))
         return LOG | MESSAGE if is_code else 0

@@ -39,9 +39,9 @@ _COUNTERS = {"call": "calls", "request": "requests", "token": "tokens", "USD": "
 
 class Place(NamedTuple):
     file: str
-    """Within the policy's folder or bundle."""
+    """This is a path within the policy's folder or bundle."""
     line: int | None
-    """That of the nearest key that is written, if any is."""
+    """This is the line of the nearest key that is written, if any is."""
     keys: Location
     is_written: bool = True
 

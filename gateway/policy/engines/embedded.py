@@ -43,7 +43,7 @@ MAX_MEMORY = 64 * 2**20
 _PAGE = 2**16
 _STACK_PAGES = 2
 _TICK = 0.25
-"""Seconds between looks at the deadline. Each wakes a thread, even in an idle gateway."""
+"""The deadline is looked at this often, in seconds. Each look wakes a thread, even in an idle gateway."""
 
 _KEPT_BYTES = 16 * 2**20
 """Wasm memory never shrinks, so an instance that has grown past this is not used again."""
@@ -57,7 +57,7 @@ T = TypeVar("T")
 
 _decode = msgspec.json.Decoder().decode
 _running = threading.local()
-"""Has the instance that this thread is evaluating, for the host functions, which all instances share."""
+"""This has the instance that this thread is evaluating, for the host functions, which all instances share."""
 
 _starting = threading.Lock()
 

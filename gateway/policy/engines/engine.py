@@ -41,7 +41,7 @@ def failure(cause: str) -> Unavailable:
 
 
 def in_parts(documents: Iterable[bytes]) -> Iterator[list[msgspec.Raw]]:
-    """Always at least one, which may be empty."""
+    """Yields the documents in batches. There is always at least one, which may be empty."""
     part: list[msgspec.Raw] = []
     size = 0
     for document in documents:

@@ -29,5 +29,5 @@ def compiled(module: bytes) -> bytes:
 
 @cache
 def compiling(path: Path) -> Future[bytes]:
-    """For a module that never changes. The first call begins the work, so a caller can do other things meanwhile."""
+    """Begins to compile a module that never changes, once, so that a caller can do other things meanwhile."""
     return ThreadPoolExecutor(1, "compiler").submit(compiled, path.read_bytes())

@@ -33,7 +33,7 @@ _PACKAGE = re.compile(r"^\s*package\s+([^\s#]+)", re.MULTILINE)
 _FAULTS = (requests.RequestException, Rejected)
 
 _loading = threading.Lock()
-"""Shared, or a policy that is being replaced would find itself missing and load itself again."""
+"""All engines share this, or a policy that is being replaced would find itself missing and load itself again."""
 
 log = structlog.get_logger()
 

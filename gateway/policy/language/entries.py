@@ -18,7 +18,7 @@ _ON_THE_RESULT = ("redact", "redact_credentials", "vouches")
 
 
 def by_family(file: YamlFile[Spec]) -> YamlFile[Spec]:
-    """With each variant of a built-in tool under its family's key, and each entry of a list at its own lines."""
+    """Moves each version of a built-in tool under its family's key, and gives each entry of a list its own lines."""
     written: dict[str, str] = {}
     for key in file.value.tools:
         if (first := written.setdefault(_family_key(key), key)) != key:

@@ -17,7 +17,7 @@ RESERVED = ("builtin:", "mcp:")
 
 
 class Keys:
-    """Until `of` names a principal, a tool with a list of entries resolves to the one that admits nobody."""
+    """This finds a tool's key. Until `of` names a principal, a list of entries gives the one that admits nobody."""
 
     def __init__(self, entries: "Mapping[str, Entry]") -> None:
         self._keys = {key: key for key in entries if key == written_key(key)}
@@ -52,7 +52,7 @@ class Keys:
         return None
 
     def tie(self) -> tuple[str, str] | None:
-        """Two globs of one length that some name would match both of."""
+        """Returns two globs of one length that some name would match both of."""
         return next(((a, b) for a, b in combinations(self._globs, 2) if len(a) == len(b) and _overlap(a, b)), None)
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 import re2
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, PlainValidator, StrictInt
 
-from gateway.facts.arguments import MAX_DIGITS
+from gateway.facts.arguments import MAX_DIGITS, is_in_range
 from gateway.facts.emails import normal_email
 from gateway.facts.hosts import listed_host
 from gateway.facts.paths import normal_path
@@ -69,7 +69,7 @@ def _size(value: object) -> int:
 
 
 def _in_range(number: Decimal) -> Decimal:
-    if not number.is_finite() or max(abs(number.adjusted()), len(number.as_tuple().digits)) > MAX_DIGITS:
+    if not is_in_range(number):
         raise ValueError(f"write a number of at most {MAX_DIGITS} digits")
     return number
 

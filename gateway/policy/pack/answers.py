@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import asdict
 
 from gateway.model.tools import Caller, Grant
-from gateway.model.verdicts import CallDecision, Finding, Quota, Redaction, ResultDecision, ToolDecision, Verdict
+from gateway.model.verdicts import CallDecision, Finding, Quota, Redaction, ResultDecision, ToolDecision
 
 
 class Kept(Struct):
@@ -17,26 +17,13 @@ class Kept(Struct):
     ask: bool
 
 
-class Cut(Struct):
-    verdict: Verdict
-    code: str
-    message: str
-    rule: str
-    entry: str | None = None
-    """The key to change, where that is not the declared tool's own."""
-
-    def record(self) -> Finding:
-        return Finding(self.verdict, self.code, self.message, self.rule)
-
-
 class Tool(Struct):
     findings: tuple[Finding, ...]
     grant: Kept
-    cuts: tuple[Cut, ...]
+    cuts: tuple[Finding, ...]
 
     def record(self) -> ToolDecision:
-        cuts = tuple(cut.record() for cut in self.cuts)
-        return ToolDecision(findings=self.findings, grant=Grant(**asdict(self.grant)), cuts=cuts)
+        return ToolDecision(findings=self.findings, grant=Grant(**asdict(self.grant)), cuts=self.cuts)
 
 
 class Review(Struct):

@@ -10,7 +10,7 @@ from gateway.policy.language.spec import Spec
 from gateway.policy.pack.found import url_facts
 
 MAX_NAME = 256
-"""Far above what the API accepts. Names go into messages, and those into caches and logs."""
+"""This is far above what the API accepts. Names go into messages, and those into caches and logs."""
 
 
 class Declarations:

@@ -19,7 +19,7 @@ from gateway.policy.language.globs import Keys
 from gateway.policy.language.spec import Entry, Spec
 from gateway.policy.origins import Vouching
 from gateway.policy.pack.declarations import MAX_NAME, Declarations
-from gateway.policy.pack.found import add_sources, call_digest, find, url_facts
+from gateway.policy.pack.found import add_sources, find, once_digest, url_facts
 from gateway.policy.pack.lines import CODEX_SHELL
 
 MAX_SHOWN_ARGUMENTS = 16 * 2**10
@@ -103,7 +103,7 @@ class Documents:
                 if has_marker(jsontext.dumps(arguments)) if case.has_marker is None else case.has_marker:
                     facts["has_marker"] = True
                 if self._entries[key].once:
-                    facts["digest"] = call_digest(run_id, call.tool, arguments)
+                    facts["digest"] = once_digest(run_id, call.tool, arguments)
         return {"call": facts, "program": case.program and {"had_denial": case.program.had_denial}}
 
     def program(self, program: ProgramFacts) -> dict[str, Json]:

@@ -20,7 +20,7 @@ from gateway.policy.pack.parts import Parts
 
 MAX_ITEMS = 5_000
 MAX_BYTES = 2**20
-"""Of all that one call's constraints test. More could exhaust the engine, and fail the calls beside it."""
+"""These bound all that one call's constraints test. More could exhaust the engine, and fail the calls beside it."""
 
 _EXACT = Context(prec=4 * MAX_DIGITS)
 
@@ -28,7 +28,7 @@ _EXACT = Context(prec=4 * MAX_DIGITS)
 def find(
     arguments: Mapping[str, Json], wanted: Mapping[str, Collection[str]], assigns: bool = False
 ) -> dict[str, Json]:
-    """`wanted` gives each constrained name the matchers that it has. A call that `assigns` has an `env` or a `user`."""
+    """`wanted` has each constrained name's matchers. A call that `assigns` sets its `env`, `user` or `shell`."""
     found: dict[str, Json] = {}
     items_left, bytes_left = MAX_ITEMS, MAX_BYTES
     for name, matchers in wanted.items():
@@ -154,8 +154,8 @@ def _add_queries(found: dict[str, Json], room: int, matchers: Collection[str]) -
     return room
 
 
-def call_digest(run_id: str, tool: str, arguments: Mapping[str, Json]) -> str:
-    """The same for calls that differ only in key order, in null for absent, or as 1 does from 1.0."""
+def once_digest(run_id: str, tool: str, arguments: Mapping[str, Json]) -> str:
+    """Returns the same for calls that differ only in key order, in null for absent, or as 1 does from 1.0."""
     return hashlib.sha256(jsontext.canonical([run_id, tool, _plain(arguments)])).hexdigest()[:32]
 
 

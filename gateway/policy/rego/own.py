@@ -32,7 +32,7 @@ from gateway.policy.rego.rules import ENTRYPOINT, HOLD_KEYS, TIER_FORM, VERDICT_
 from gateway.policy.rego.subjects import Subject, Subjects
 
 MAX_INPUT = 4 * 2**20
-"""Of one subject. A larger one is denied alone, since it could exhaust the engine for all those beside it."""
+"""A subject that is larger than this is denied alone, since it could exhaust the engine for all those beside it."""
 
 MAX_MESSAGE = 1024
 
@@ -140,7 +140,7 @@ def _is_unread(program: Json) -> bool:
 
 
 def _counted(case: CallCase, quotas: tuple[Quota, ...]) -> tuple[Quota, ...]:
-    """So that `input.run.tool_calls` has every tool, and not only those with `max_calls`."""
+    """Adds a count of the call, so that `input.run.tool_calls` has even the tools with no `max_calls`."""
     counter = f"calls:{case.call.tool}"
     if any(quota.counter == counter for quota in quotas):
         return quotas

@@ -32,7 +32,7 @@ class RulePlace(NamedTuple):
     phase: str
     verdict: str
     code: str | None
-    """None if it is computed."""
+    """The code is None if it is computed."""
     words: tuple[str, ...]
     """The parts of its message that are written out."""
     guards: tuple[Guard, ...]

@@ -10,7 +10,7 @@ from gateway.policy.inputs import PHASES
 Keys = tuple[str, ...]
 
 CLOCK: Keys = ("time.now_ns",)
-"""Not a part of `input`, but unknown in the same way."""
+"""The clock is no part of `input`, but is unknown in the same way."""
 
 
 class Reader(NamedTuple):
@@ -19,11 +19,11 @@ class Reader(NamedTuple):
     verdict: Verdict
     rule: Json
     reads: frozenset[Keys]
-    """Itself or through helpers."""
+    """The rule reads these parts of `input`, itself or through helpers."""
 
 
 def readers(modules: Mapping[str, Json]) -> Iterator[Reader]:
-    """The rules that add to a phase's sets."""
+    """Yields the rules that add to a phase's sets."""
     defined = [(name, module, rule) for name, module in modules.items() for rule in module.get("rules", [])]
     references: dict[Keys, set[Keys]] = {}
     for _, module, rule in defined:
@@ -54,13 +54,13 @@ def _path(module: Json, rule: Json) -> Keys:
 
 
 def keys_of(parts: list[Json]) -> Keys:
-    """As far as they are written out."""
+    """Returns the keys of a reference, as far as they are written out."""
     written = next((index for index, part in enumerate(parts) if index and part["type"] != "string"), len(parts))
     return tuple(part["value"] for part in parts[:written])
 
 
 def _references(module: Json, rule: Json) -> set[Keys]:
-    """In full, from `input` or `data`. Any other name may be a rule of the same package."""
+    """Returns what a rule refers to, in full from `input` or `data`. Any other name may be a rule of its package."""
     starts: dict[str, Keys] = {"input": ("input",), "data": ("data",)}
     for imported in module.get("imports", []):
         path = imported["path"]

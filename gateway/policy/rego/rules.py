@@ -37,7 +37,7 @@ class Rules(Struct, frozen=True, kw_only=True):
     read_outline: list[str]
     """The phases whose rules read what a parse of a program's source shows."""
     read_sources: bool = False
-    """Whether any rule reads where a call's values came from."""
+    """Some rule reads where a call's values came from."""
     places: tuple[RulePlace, ...] = ()
     wasm: bytes | None = None
 

@@ -17,9 +17,9 @@ DATA_NAMES = ("data.yaml", "data.yml", "data.json")
 
 class Files(NamedTuple):
     root: Path
-    """As the user named it, for messages."""
+    """This is the folder or bundle as the user named it, for messages."""
     contents: dict[str, bytes]
-    """By relative path."""
+    """Each file is under its relative path."""
     is_bundle: bool
 
 
@@ -41,7 +41,7 @@ def read_files(root: Path) -> Files:
 
 
 def signature(root: Path) -> object:
-    """Cheap, and different once the policy may have changed."""
+    """Returns a value that is cheap to find, and that differs once the policy may have changed."""
     try:
         found = ((path, path.stat()) for path in ([root] if root.is_file() else (path for _, path in _paths(root))))
         return [(path, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns) for path, stat in found]

@@ -19,7 +19,7 @@ class Builtin(NamedTuple):
     """The name of its function in OPA's Wasm."""
     answer: Callable[..., Term]
     takes: tuple[type, ...]
-    """With an operand of another type, it is undefined."""
+    """With an operand of another type, the builtin is undefined."""
 
 
 _ANY, _NUMBER = (object,), (Number,)
