@@ -5,6 +5,7 @@ import gc
 import resource
 import signal
 import socket
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
@@ -33,11 +34,10 @@ from gateway.policy.live import LivePolicy
 from gateway.policy.loading import OpaServer
 from gateway.policy.policy import Policy
 from gateway.proxy.clients import Clients
-from gateway.proxy.destinations import Destination, destination_of
+from gateway.proxy.destinations import Destination, destinations_of
 from gateway.proxy.drain import Drain
 from gateway.proxy.listener import Listener
 from gateway.proxy.roster import Roster
-from gateway.proxy.routes import TABLES
 from gateway.proxy.server import BACKLOG, Server
 from gateway.proxy.tls import Certificate
 from gateway.settings import Address, Settings, read_secret
@@ -45,6 +45,8 @@ from gateway.state.expiry import expire, expire_tallies
 from gateway.state.store import Store
 
 _SWEEP_EVERY = 3600.0
+_SWITCH_EVERY = 0.00025
+"""Seconds. The event loop waits this long for a busy thread after each system call, and a request makes dozens."""
 _THREADS = 12
 """Requests take at most four. The rest are for the console, and for files and sinks, which mostly wait."""
 _ADMIN_REQUESTS = 512
@@ -64,6 +66,8 @@ class Running(NamedTuple):
 def serve(settings: Settings, roster: Roster | None = None) -> None:
     configure_diagnostics()
     _raise_descriptor_limit(settings.max_connections)
+    sys.setswitchinterval(_SWITCH_EVERY)
+    gc.freeze()  # The modules stay, so the collector need never look through them.
     uvloop.run(_serve(settings, roster))
 
 
@@ -72,6 +76,7 @@ async def _serve(settings: Settings, roster: Roster | None) -> None:
         native.compiling.cache_clear()  # The engine has its own copy, and a reload can compile again.
         gc.collect()  # Garbage that was frozen would stay for good, and some of it refers to the first policy.
         gc.freeze()
+        gc.enable()
         await gateway.until_stopped()
 
 
@@ -84,7 +89,7 @@ async def running(settings: Settings, roster: Roster | None = None) -> AsyncIter
         policy = LivePolicy(
             settings.policy, _opa_server(settings), lambda new: vet(roster.current if roster else settings, new)
         )
-        destinations = [destination_of(dialect, table, settings) for dialect, table in TABLES.items()]
+        destinations = destinations_of(settings)
         upstream_keys = [each.custody.key for each in destinations if each.custody]
         sinks = [open_sink(sink) for sink in settings.audit.all_sinks(settings.audit_file)]
         proxy_tls = _certificate("tls", settings.tls_cert_file, settings.tls_key_file)

@@ -40,7 +40,7 @@ HeaderName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
 Text = Annotated[str, Field(min_length=1)]
 
 
-class Tls(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
+class Tls(BaseModel, frozen=True, extra="forbid"):
     ca_file: Path | None = None
     """A PEM authority to trust in place of the system's. Certificates are always checked."""
     cert_file: Path | None = None
@@ -55,7 +55,7 @@ class Tls(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True)
         return self
 
 
-class _Sink(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
+class _Sink(BaseModel, frozen=True, extra="forbid"):
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,64}$")]
     """Its name in the store and in diagnostics, by default its type. A renamed sink is a new one."""
     format: Literal["flat", "ocsf"] = "flat"
@@ -155,7 +155,7 @@ def _named(sink: object) -> object:
 SinkSettings = Stdout | File | Syslog | Splunk | Elasticsearch | Otlp
 
 
-class Spool(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
+class Spool(BaseModel, frozen=True, extra="forbid"):
     max_size: Annotated[ByteSize, AfterValidator(_spool_size)] = ByteSize(1024**3)
     """The most bytes of flat lines, at least `64KiB`. The store's file needs more room."""
     when_full: Literal["refuse", "drop"] = "refuse"

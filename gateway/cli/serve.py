@@ -1,5 +1,6 @@
 """`ptc-gateway serve`."""
 
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -99,6 +100,7 @@ def serve(
 ) -> None:
     """Run the gateway. Each flag is also a PTC_GATEWAY_* variable and a key in gateway.yaml."""
     flags = {name: value for name, value in locals().items() if name != "config"}
+    gc.disable()  # Until it listens. What is loaded by then stays, so to look for garbage in it only takes time.
 
     from gateway.policy.engines import native
     from gateway.policy.pack import shipped

@@ -11,8 +11,6 @@ from ipaddress import ip_address, ip_network
 from urllib.parse import quote, unquote_to_bytes, urlsplit
 from urllib.request import getproxies_environment
 
-import httpx
-
 from gateway.model.errors import ConfigError
 
 _PORTS = {"http": 80, "https": 443}
@@ -41,6 +39,8 @@ def proxy_for(url: str) -> str | None:
 
 def _normal(value: str) -> str | None:
     """A password is often written with its `@`, `#` or `/` as they are."""
+    import httpx  # Few gateways have a proxy, and the rest may never need this.
+
     with suppress(ValueError, httpx.InvalidURL):
         if (parts := _PROXY.fullmatch(value)) and (scheme := (parts["scheme"] or "http").lower()) in _PORTS:
             address = urlsplit(f"//{parts['address']}")

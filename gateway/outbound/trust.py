@@ -1,9 +1,10 @@
 """Which certificates a client trusts, the same on every version of Python."""
 
+import os
 import ssl
 from pathlib import Path
 
-import httpx
+import certifi
 
 from gateway.model.errors import ConfigError
 
@@ -15,8 +16,11 @@ def trusting(ca_file: Path | None) -> ssl.SSLContext:
 
 def trusting_public_roots() -> ssl.SSLContext:
     """Trusts the CAs in `SSL_CERT_FILE` or `SSL_CERT_DIR`, or else Mozilla's."""
+    file, folder = os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR")
     try:
-        return as_curl_checks(httpx.create_ssl_context())
+        if folder and not file:
+            return as_curl_checks(ssl.create_default_context(capath=folder))
+        return trusting(Path(file or certifi.where()))
     except OSError as error:
         raise ConfigError(f"SSL_CERT_FILE must hold certificates, as PEM ({error.strerror})") from None
 

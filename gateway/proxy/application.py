@@ -40,6 +40,7 @@ class AsgiApplication:
         self.patience = _patience(self.headers)
         self._receive = receive
         self._send = send
+        self._try_write = scope.get("try_write", lambda _: False)
         self._request_id = request_id
         self.dialect = dialect
         self.habits = habits_of(self.headers)
@@ -103,7 +104,7 @@ class AsgiApplication:
             await self._send({"type": "http.response.start", "status": status, "headers": headers})
 
     async def write(self, data: bytes, *, last: bool = False) -> None:
-        if not self._ended:
+        if not self._ended and (last or not self._try_write(data)):
             self._ended = last
             with self._untimed:
                 await self._send({"type": "http.response.body", "body": data, "more_body": not last})

@@ -201,7 +201,7 @@ class Connection(asyncio.Protocol):
             self._turn_away(error)
         except httptools.HttpParserError as error:
             own = error.__context__
-            self._turn_away(own if isinstance(own, GatewayError) else BadRequest("BODY_INVALID", "This is not HTTP/1."))
+            self._turn_away(own if isinstance(own, GatewayError) else BadRequest("HTTP_INVALID", "This is not HTTP/1."))
 
     def _feed(self, parser: httptools.HttpRequestParser, data: bytes) -> bytes | None:
         """Returns what must be parsed again.
@@ -215,7 +215,7 @@ class Connection(asyncio.Protocol):
         except httptools.HttpParserUpgrade as upgrade:
             rest, method, named = data[upgrade.args[0] :], parser.get_method(), dict(self._headers)
         if method == b"CONNECT":
-            raise BadRequest("ROUTE_NOT_ALLOWED", "The gateway opens no tunnels.")
+            raise BadRequest("HTTP_INVALID", "The gateway opens no tunnels.")
         if method == b"GET" and b"websocket" in tokens_of(named[b"upgrade"]) and b"sec-websocket-key" in named:
             self._begin(parser, "WS").add(rest)
             self._parser = self._time_left = None
@@ -260,7 +260,8 @@ class Connection(asyncio.Protocol):
 
     async def _run(self, request: HttpRequest) -> None:
         try:
-            await self._host.app(request.scope, request.receive, request.send)
+            scope = {**request.scope, "gone": request.gone, "try_write": request.try_write}
+            await self._host.app(scope, request.receive, request.send)
         except Exception:
             log.exception("a request failed")
         finally:

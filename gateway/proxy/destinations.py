@@ -1,5 +1,6 @@
 """Where the requests of each dialect go. A key is kept beside its upstream, so that it can reach no other."""
 
+import ssl
 from collections.abc import Collection, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -11,8 +12,9 @@ from gateway.exchange.ports import Headers
 from gateway.exchange.route_context import Row
 from gateway.model.errors import BadRequest, ConfigError, Refused
 from gateway.model.vendors import Vendor
+from gateway.outbound.proxies import proxy_for
 from gateway.proxy.custody import Custody
-from gateway.proxy.egress import egress_to
+from gateway.proxy.egress import Egress, trusted_upstream
 from gateway.proxy.routes import TABLES, Routes
 from gateway.proxy.upstream import UpstreamClient
 from gateway.settings import Settings
@@ -50,7 +52,12 @@ class Destination(NamedTuple):
             await self.client.close()
 
 
-def destination_of(dialect: Dialect, table: Sequence[Row], settings: Settings) -> Destination:
+def destinations_of(settings: Settings) -> list[Destination]:
+    tls = trusted_upstream(settings.upstream_ca_file)
+    return [_destination(dialect, table, settings, tls) for dialect, table in TABLES.items()]
+
+
+def _destination(dialect: Dialect, table: Sequence[Row], settings: Settings, tls: ssl.SSLContext) -> Destination:
     try:
         routes = Routes(dialect, table, settings.pass_routes)
     except BadRequest as error:
@@ -58,7 +65,7 @@ def destination_of(dialect: Dialect, table: Sequence[Row], settings: Settings) -
     if (upstream := settings.all_upstreams().get(dialect.vendor.name)) is None:
         return Destination(dialect, routes, None)
     custody = Custody(dialect.credentials, upstream.key_file, upstream.key_setting) if upstream.key_file else None
-    egress = egress_to(upstream.url, settings.upstream_ca_file)
+    egress = Egress(tls, proxy_for(upstream.url))
     client = UpstreamClient(partial(dialect.url, str(URL(upstream.url))), settings.upstream_timeout, egress)
     return Destination(dialect, routes, client, custody, _strangers(dialect.vendor, settings))
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 from gateway.exchange.faults import connection_failed
 from gateway.model.errors import ConfigError, UpstreamFault
-from gateway.outbound.proxies import proxy_for
 from gateway.outbound.trust import distrust, trusting, trusting_public_roots
 
 
@@ -15,12 +14,11 @@ class Egress(NamedTuple):
     proxy: str | None
 
 
-def egress_to(upstream: str, ca_file: Path | None) -> Egress:
+def trusted_upstream(ca_file: Path | None) -> ssl.SSLContext:
     try:
-        tls = trusting(ca_file) if ca_file else trusting_public_roots()
+        return trusting(ca_file) if ca_file else trusting_public_roots()
     except OSError as error:
         raise ConfigError(f"{ca_file}: upstream_ca_file must hold certificates, as PEM ({error.strerror})") from None
-    return Egress(tls, proxy_for(upstream))
 
 
 def unreached(error: Exception) -> UpstreamFault:

@@ -1,7 +1,8 @@
 """One request of a connection and its answer, as ASGI sees them.
 
-Two things go beyond ASGI. `scope["gone"]` is done once the client has left unanswered. A WebSocket's handshake has the
-method `WS`, and after a 101 the two bodies are that socket's bytes.
+Three things go beyond ASGI. `scope["gone"]` is done once the client has left unanswered. `scope["try_write"]` is a
+short way to send part of a stream. A WebSocket's handshake has the method `WS`, and after a 101 the two bodies are
+that socket's bytes.
 """
 
 import asyncio
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from gateway.proxy.connections import Connection
 
 _READ_AHEAD = 64 * 2**10
+_SMALL_PART = 4096
 _PHRASES = {status.value: status.phrase.encode() for status in HTTPStatus}
 _FIELDS = re.compile(rb"(?:[\w!#$%&'*+.^`|~-]++: [^\x00-\x08\x0a-\x1f\x7f]*+\r\n)*+")
 
@@ -34,12 +36,13 @@ class HttpRequest:
         self.keep_alive = keep_alive
         self.status = 0
         self.is_answered = False
-        self.gone = scope["gone"] = connection.loop.create_future()
+        self.gone: asyncio.Future[None] = connection.loop.create_future()
         self._connection = connection
         self._parts: list[bytes] = []
         self._size = 0
         self._is_whole = self._was_all_read = self._is_chunked = False
         self._has_body = True
+        self._unsent_head = b""
         self._owed: int | None = None
         """What is left of the answer's declared length."""
         self._waits_to_be_asked = any(
@@ -64,6 +67,7 @@ class HttpRequest:
 
     def abandon(self) -> None:
         if not (self.is_answered or self.gone.done()):
+            self._is_chunked = False
             self.gone.set_result(None)
             self._wake()
 
@@ -87,7 +91,9 @@ class HttpRequest:
             return
         connection = self._connection
         if not self.status:
-            connection.write(self._head(message["status"], list(message.get("headers", ()))))
+            self._unsent_head = self._head(message["status"], list(message.get("headers", ())))
+            if self._owed is None:  # Or it goes with the body, in one packet.
+                self._write(b"")
             return
         body, is_last = message.get("body", b"") if self._has_body else b"", not message.get("more_body")
         if self._is_chunked:
@@ -96,13 +102,24 @@ class HttpRequest:
             self._owed -= len(body)
             if self._owed < 0 or (is_last and self._owed):
                 raise ValueError("an answer does not have the length that it declared")
-        connection.write(body)
+        self._write(body)
         if connection.is_backed_up:
             await connection.drained(is_refusal=self.status >= 400)
         if is_last:
-            self.is_answered, self._parts, self._size = True, [], 0
+            self.is_answered, self._is_chunked, self._parts, self._size = True, False, [], 0
             self._wake()
             connection.on_answered()
+
+    def try_write(self, part: bytes) -> bool:
+        """Returns False if the part is left for `send`."""
+        if not (self._is_chunked and 0 < len(part) < _SMALL_PART) or self._connection.is_backed_up:
+            return False
+        self._connection.write(b"%x\r\n%s\r\n" % (len(part), part))
+        return True
+
+    def _write(self, data: bytes) -> None:
+        self._connection.write(self._unsent_head + data)
+        self._unsent_head = b""
 
     def _head(self, status: int, headers: list[tuple[bytes, bytes]]) -> bytes:
         length = next((value for name, value in headers if name == b"content-length"), None)

@@ -1,6 +1,8 @@
 """The HTTP client for one vendor, which talks to nothing but its configured upstream."""
 
 import asyncio
+import math
+import time
 from base64 import b64encode
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
@@ -45,20 +47,45 @@ class RawAnswer:
     read_some: Callable[[], Awaitable[bytes]]
     """This returns nothing at the end."""
     close: Callable[[], object] = lambda: None
+    waits_since: float = math.inf
 
     async def chunks(self) -> AsyncIterator[bytes]:
         untimed = stopwatch.untimed()
         while True:
+            self.waits_since = time.monotonic()
+            untimed.pause()
             try:
-                with untimed:
-                    chunk = await self.read_some()
+                chunk = await self.read_some()
             except aiohttp.ClientError as error:
                 raise _fault(error) from None
+            finally:
+                self.waits_since = math.inf
+                untimed.resume()
             if not chunk:
                 return
             yield chunk
             if len(chunk) >= _READ_AHEAD:
                 await asyncio.sleep(0)  # More may be at hand for a long time, as when a small reply inflates.
+
+
+class _Patience:
+    """It fails a read that has waited too long. aiohttp's own `sock_read` sets a new timer for each event."""
+
+    def __init__(self, response: aiohttp.ClientResponse, answer: RawAnswer, seconds: float) -> None:
+        self._response, self._answer, self._seconds = response, answer, seconds
+        self._look()
+
+    def close(self) -> None:
+        self._timer.cancel()
+        self._response.release()
+        del self._answer  # It refers to this.
+
+    def _look(self) -> None:
+        left = self._seconds - max(0.0, time.monotonic() - self._answer.waits_since)
+        if left > 0:
+            self._timer = asyncio.get_running_loop().call_later(left, self._look)
+        else:
+            self._response.content.set_exception(aiohttp.SocketTimeoutError())
 
 
 class Transport(Protocol):
@@ -76,6 +103,9 @@ class UpstreamClient:
         self.transport: Transport = self._request
         self._proxy = URL(egress.proxy).with_user(None) if egress.proxy else None
         self._login = _login_to(URL(egress.proxy)) if egress.proxy else {}
+        connect = min(_CONNECT_TIMEOUT, timeout / 2)  # It must end first, because only then was nothing sent.
+        self._to_connect = aiohttp.ClientTimeout(connect=connect)
+        self._after_upload = aiohttp.ClientTimeout(connect=connect, sock_read=timeout)
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
@@ -83,7 +113,6 @@ class UpstreamClient:
             connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=_KEEP_ALIVE),
             cookie_jar=aiohttp.DummyCookieJar(),
             skip_auto_headers=("User-Agent", "Accept", "Accept-Encoding", "Content-Type"),
-            timeout=aiohttp.ClientTimeout(connect=_CONNECT_TIMEOUT, sock_read=self.timeout),
             read_bufsize=_READ_AHEAD,
         )
 
@@ -94,6 +123,8 @@ class UpstreamClient:
                 return await self.transport(method, self.url(target), headers, body, inflate=inflate)
         except aiohttp.ClientError as error:
             raise _fault(error) from None
+        except TimeoutError:
+            raise timed_out() from None
 
     async def close(self) -> None:
         await self._session.close()
@@ -102,18 +133,24 @@ class UpstreamClient:
         where, sent = URL(url, encoded=True), [(name.decode(), _text_of(value)) for name, value in headers]
         if self._login and where.scheme == "http":
             sent += self._login.items()  # Without a tunnel, the proxy reads the request itself.
-        response = await self._session.request(
-            method,
-            where,
-            headers=sent,
-            data=body or None,
-            allow_redirects=False,
-            auto_decompress=inflate,
-            ssl=self.egress.tls,
-            proxy=self._proxy,
-            proxy_headers=self._login,
-        )
-        return RawAnswer(response.status, response.raw_headers, response.content.readany, response.release)
+        is_upload = not isinstance(body, bytes)
+        async with asyncio.timeout(None if is_upload else self.timeout):
+            response = await self._session.request(
+                method,
+                where,
+                headers=sent,
+                data=body or None,
+                allow_redirects=False,
+                auto_decompress=inflate,
+                timeout=self._after_upload if is_upload else self._to_connect,
+                ssl=self.egress.tls,
+                proxy=self._proxy,
+                proxy_headers=self._login,
+            )
+        answer = RawAnswer(response.status, response.raw_headers, response.content.readany, response.release)
+        if not response.content.is_eof():
+            answer.close = _Patience(response, answer, self.timeout).close
+        return answer
 
 
 def _login_to(proxy: URL) -> dict[str, str]:

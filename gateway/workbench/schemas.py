@@ -14,6 +14,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from gateway.model.items import Json
 from gateway.policy import inputs
 from gateway.policy.language.spec import Spec
+from gateway.workbench.descriptions import description
 from gateway.workbench.testing.cases import Cases
 
 _DRAFT = "http://json-schema.org/draft-07/schema#"
@@ -65,6 +66,9 @@ class _AsTyped(GenerateJsonSchema):
     def model_schema(self, schema: Json) -> JsonSchemaValue:
         found = super().model_schema(schema)
         found.pop("description", None)
+        for name, field in schema["cls"].model_fields.items():
+            if text := description(schema["cls"], name):
+                found["properties"][field.alias or name]["description"] = text
         return found if found.get("required") else found | {"type": ["object", "null"]}
 
     def field_title_should_be_set(self, schema: Json) -> bool:

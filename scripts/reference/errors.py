@@ -26,6 +26,7 @@ ERRORS = {
     "ROUTE_NOT_ALLOWED": "The gateway cannot govern this route or feature, or the WebSocket handshake is broken.",
     "RATE_LIMITED": "A limit on requests or tokens is used up. `Retry-After` says until when.",
     "TOO_MANY_REQUESTS": "64 requests already wait on this WebSocket.",
+    "HTTP_INVALID": "The request is not valid HTTP/1, or asks for a tunnel.",
     "HEADERS_TOO_LARGE": "The request's head is over its limit.",
     "GATEWAY_ERROR": "This is a bug. Report it with the traceback from stderr.",
     "UPSTREAM_ERROR UPSTREAM_INVALID": "The connection failed, or the reply was unreadable or a redirect.",

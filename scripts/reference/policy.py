@@ -7,6 +7,7 @@ from pydantic import BaseModel
 from gateway.policy import inputs
 from gateway.policy.language.matchers import Constraint
 from gateway.policy.language.spec import Entry, Identity, Limit, Spec
+from gateway.workbench.descriptions import description
 from gateway.workbench.testing.cases import Case, Expected, Setting
 from scripts.markdown import bullets, code, codes
 
@@ -33,10 +34,10 @@ def _keys(model: type[BaseModel], left_out: Container[str] = (), prefix: str = "
         key, default = prefix + (field.alias or name), field.default
         if name in left_out:
             continue
-        if field.description:
+        if text := description(model, name):
             is_shown = not field.is_required() and default and not isinstance(default, BaseModel)
             shown = codes(default if isinstance(default, list) else [default]) if is_shown else ""
-            yield f"{code(key)}{shown and f' ({shown})'}: {field.description}"
+            yield f"{code(key)}{shown and f' ({shown})'}: {text}"
         elif isinstance(default, BaseModel):
             yield from _keys(type(default), prefix=f"{key}.")
         else:

@@ -6,6 +6,7 @@ from typing import get_args
 from pydantic import BaseModel, ByteSize
 
 from gateway.audit_settings import Remote, SinkSettings, Spool, Stdout, Tls
+from gateway.workbench.descriptions import description
 from scripts.markdown import bullets, code, codes
 
 
@@ -30,8 +31,8 @@ def _types(sink: type[BaseModel]) -> tuple[str, ...]:
 def _keys(model: type[BaseModel], shared: type[BaseModel] = BaseModel, prefix: str = "") -> Iterator[str]:
     """A key that means the same in `shared` is left to that model's list."""
     for name, field in model.model_fields.items():
-        known = shared.model_fields.get(name)
-        if name in ("type", "tls") or (known and known.description == field.description):
+        text = description(model, name)
+        if name in ("type", "tls") or (name in shared.model_fields and description(shared, name) == text):
             continue
         default = (
             field.default.human_readable().replace(".0", "") if isinstance(field.default, ByteSize) else field.default
@@ -40,4 +41,4 @@ def _keys(model: type[BaseModel], shared: type[BaseModel] = BaseModel, prefix: s
             note = "" if name == "name" else " (required)"  # A sink with no name is given its type's.
         else:
             note = f" (default {code(default)})" if default else ""
-        yield code(prefix + name) + note + (f": {field.description}" if field.description else "")
+        yield code(prefix + name) + note + (f": {text}" if text else "")

@@ -2,8 +2,7 @@
 
 import pytest
 
-from gateway.proxy.destinations import destination_of
-from gateway.proxy.routes import TABLES
+from gateway.proxy.destinations import destinations_of
 from gateway.settings import Settings
 
 
@@ -19,5 +18,5 @@ from gateway.settings import Settings
 )
 def test_another_vendor_s_keys_go_only_to_an_upstream_that_may_serve_it_too(openai, anthropic, refused):
     settings = Settings().model_copy(update={"upstream": openai, "anthropic_upstream": anthropic})
-    found = [destination_of(dialect, table, settings) for dialect, table in TABLES.items()]
+    found = destinations_of(settings)
     assert {to.dialect.vendor.name: [one.name for one in to.strangers] for to in found if to.strangers} == refused

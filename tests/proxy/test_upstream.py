@@ -7,7 +7,7 @@ import pytest
 
 from gateway.exchange.capacity import Capacity, Claim
 from gateway.model.errors import UpstreamFault
-from gateway.proxy.egress import egress_to
+from gateway.proxy.egress import Egress, trusted_upstream
 from gateway.proxy.upstream import DecodedAnswer, GovernedRoute, RawAnswer, UpstreamClient
 from tests.support.canned import Reply
 
@@ -34,7 +34,7 @@ def test_a_reply_that_inflates_past_the_limit_lets_others_run_meanwhile(upstream
 
     async def main():
         claim.begin_request()
-        client = UpstreamClient(lambda target: upstream.url + target, 60, egress_to(upstream.url, None))
+        client = UpstreamClient(lambda target: upstream.url + target, 60, Egress(trusted_upstream(None), None))
         async with GovernedRoute(client, "POST", "", "/responses", "", []).send(b"{}") as answer:
             running = asyncio.create_task(other())
             with pytest.raises(UpstreamFault, match="over 64 MiB"):

@@ -17,7 +17,7 @@ from gateway.audit_settings import Spool
 from gateway.delivery.outbox import Outbox
 from gateway.exchange.capacity import Capacity, Claim
 from gateway.proxy.application import AsgiApplication
-from gateway.proxy.egress import egress_to
+from gateway.proxy.egress import Egress, trusted_upstream
 from gateway.proxy.upstream import GovernedRoute, UpstreamClient
 from gateway.state.store import Store
 from gateway.telemetry import stopwatch
@@ -114,7 +114,7 @@ def test_the_clock_runs_again_when_another_replica_closes_the_hold(clock, tmp_pa
 def test_neither_is_upstream_s(clock):
     async def fetch(url):
         stopwatch.start(timed=True)
-        client = UpstreamClient(lambda target: url + target, 60, egress_to(url, None))
+        client = UpstreamClient(lambda target: url + target, 60, Egress(trusted_upstream(None), None))
         async with GovernedRoute(client, "POST", "", "/responses", "", []).send(b"{}") as answer:
             clock(1)
             asyncio.get_running_loop().call_soon(lambda: (clock(100), rest.set()))

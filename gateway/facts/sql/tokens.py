@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Literal, NamedTuple
 
 Dialect = Literal["postgres", "mysql", "sqlite"]
@@ -26,7 +27,7 @@ def _string(mark: str) -> str:
     return rf"{mark}(?:[^{mark}\\]|{mark}{mark}|\\[^{mark}])*+{mark}"
 
 
-def _lexer(comment: str, value: str, string: str, quoted: str, operators: str, marks: str) -> re.Pattern[str]:
+def _lexer(comment: str, value: str, string: str, quoted: str, operators: str, marks: str) -> str:
     kinds = {
         "space": rf"[ \t\r\n\f]++|{comment}",
         "string": string,
@@ -36,11 +37,17 @@ def _lexer(comment: str, value: str, string: str, quoted: str, operators: str, m
         "operator": rf"(?:(?!--|/\*)[{operators}])++",
         "mark": rf"[(),;.]|{marks}",
     }
-    return re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items()), re.DOTALL)
+    return "|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items())
+
+
+@cache
+def _compiled(dialect: Dialect) -> re.Pattern[str]:
+    """Each is slow to compile, and few policies need any."""
+    return re.compile(_LEXERS[dialect], re.DOTALL)
 
 
 _SINGLE, _DOUBLE, _NEVER = "'", '"', "(?!)"
-_LEXERS: dict[Dialect, re.Pattern[str]] = {
+_LEXERS: dict[Dialect, str] = {
     "postgres": _lexer(
         comment=rf"--{_LINE}|/\*(?!\+){_BLOCK}",
         value=rf"\$[0-9]++{_ALONE}",
@@ -88,7 +95,7 @@ def tokens(text: str, dialect: Dialect) -> list[Token]:
     if "\0" in text:
         raise Unreadable("holds a NUL")
     found = []
-    for token in _cut(text, _LEXERS[dialect]):
+    for token in _cut(text, _compiled(dialect)):
         found.append(token)
         if len(found) > MAX_TOKENS:
             raise Unreadable(f"is over {MAX_TOKENS:,} tokens")

@@ -19,8 +19,9 @@ from websockets import InvalidStatus
 from websockets.sync.client import connect
 
 from gateway.model.errors import ConfigError
-from gateway.proxy.egress import egress_to
+from gateway.proxy.destinations import destinations_of
 from gateway.proxy.tls import Certificate
+from gateway.settings import Settings
 from tests.exchange.responses.responses_client import CONFIG, TOKEN
 from tests.proxy.serving.mounts import complaints, mount
 from tests.support.gateway import eventually
@@ -162,9 +163,9 @@ def test_a_bad_file_or_variable_says_what_to_change(tmp_path, monkeypatch):
     with pytest.raises(ConfigError, match="admin_tls_cert_file and admin_tls_key_file must hold"):
         Certificate("admin_tls", junk, junk)
     with pytest.raises(ConfigError, match="upstream_ca_file must hold certificates"):
-        egress_to("https://127.0.0.1:1/v1", junk)
+        destinations_of(Settings(upstream="https://127.0.0.1:1/v1", upstream_ca_file=junk))
     for name in NO_PROXIES:
         monkeypatch.delenv(name)
     monkeypatch.setenv("HTTPS_PROXY", "socks5://user:MARK@127.0.0.1:1")
     with pytest.raises(ConfigError, match=r"^HTTPS_PROXY: must be http(?!.*MARK)"):
-        egress_to("https://127.0.0.1:1/v1", None)
+        destinations_of(Settings(upstream="https://127.0.0.1:1/v1"))
