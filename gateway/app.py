@@ -47,6 +47,8 @@ from gateway.state.store import Store
 _SWEEP_EVERY = 3600.0
 _SWITCH_EVERY = 0.00025
 """Seconds. The event loop waits this long for a busy thread after each system call, and a request makes dozens."""
+_COLLECT_EVERY = 3000
+"""New objects. At Python's 700, opening 1,000 streams sets off full collections, each of which stops them all."""
 _THREADS = 12
 """Requests take at most four. The rest are for the console, and for files and sinks, which mostly wait."""
 _ADMIN_REQUESTS = 512
@@ -67,6 +69,7 @@ def serve(settings: Settings, roster: Roster | None = None) -> None:
     configure_diagnostics()
     _raise_descriptor_limit(settings.max_connections)
     sys.setswitchinterval(_SWITCH_EVERY)
+    gc.set_threshold(_COLLECT_EVERY)
     gc.freeze()  # The modules stay, so the collector need never look through them.
     uvloop.run(_serve(settings, roster))
 

@@ -186,6 +186,7 @@ class StreamResponder(Responder):
                         await self._application.write(chunk)
                         continue
                     await self._feed(splitter.feed(chunk))
+                    del chunk  # A silent stream keeps none of what it has passed on.
                     if self._stream.ended and linger.when() is None:
                         linger.reschedule(asyncio.get_running_loop().time() + _LINGER)
             await self._feed(splitter.feed(b""))

@@ -148,7 +148,8 @@ class Enforcer:
         if stop:
             raise error_of(stop)
 
-    def guarding(self) -> AbstractContextManager[None]:
+    @staticmethod  # Bound, it would tie the request into a cycle, and its history would outlast it.
+    def guarding() -> AbstractContextManager[None]:
         """Marks work whose failure ends the request, unless the gateway only observes."""
         return nullcontext()
 

@@ -36,8 +36,9 @@ class Observer(Enforcer):
     def refuse(self, stop: Finding | None) -> None:
         """The refusal is on the record, and that is all."""
 
+    @staticmethod
     @contextmanager
-    def guarding(self) -> Iterator[None]:
+    def guarding() -> Iterator[None]:
         try:
             yield
         except Exception as error:

@@ -64,7 +64,8 @@ class RawAnswer:
             if not chunk:
                 return
             yield chunk
-            if len(chunk) >= _READ_AHEAD:
+            size, chunk = len(chunk), b""  # It would stay in memory for as long as the stream is silent.
+            if size >= _READ_AHEAD:
                 await asyncio.sleep(0)  # More may be at hand for a long time, as when a small reply inflates.
 
 
