@@ -118,7 +118,11 @@ class HttpRequest:
         return True
 
     def _write(self, data: bytes) -> None:
-        self._connection.write(self._unsent_head + data)
+        if len(data) > _READ_AHEAD:  # It is not worth a copy.
+            self._connection.write(self._unsent_head)
+            self._connection.write(data)
+        else:
+            self._connection.write(self._unsent_head + data)
         self._unsent_head = b""
 
     def _head(self, status: int, headers: list[tuple[bytes, bytes]]) -> bytes:

@@ -15,7 +15,7 @@ from pathlib import Path
 import httpx
 import psutil
 import pytest
-from websockets import ConnectionClosed
+from websockets import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from tests.exchange.agents.agents_gateway import in_background
@@ -152,6 +152,13 @@ def test_a_socket_s_unfinished_frame_counts_and_one_past_the_room_closes_it(on_s
         with pytest.raises(ConnectionClosed) as closed:
             unfinished.recv()
     assert (closed.value.rcvd.code, closed.value.rcvd.reason) == (1013, "BUFFERS_FULL")
+
+
+def test_one_client_s_sockets_leave_room_for_another_s(on_sockets):
+    with open_socket(on_sockets.gateway), open_socket(on_sockets.gateway):
+        with pytest.raises(InvalidStatus, match="503"):
+            open_socket(on_sockets.gateway)
+        assert on_sockets.connect().response(input="Hello.")["status"] == "completed"
 
 
 def test_a_message_of_endless_fragments_closes_its_socket(on_sockets):
