@@ -1,8 +1,9 @@
-"""The JSON API for holds and programs."""
+"""The JSON API for holds and programs. A long answer is built inside its read of the store, off the event loop."""
 
 from functools import partial
 from typing import Literal
 
+from msgspec import Raw
 from msgspec.structs import asdict
 from starlette.requests import Request
 from starlette.responses import Response
@@ -47,10 +48,12 @@ class Api:
         approver, query = await self._approver(request), request.query_params
         status = query.get("status", "pending")
         limit = limit_of(request, MAX_LIMIT if status == "pending" else _LIMIT)
-        page = await self._store.read(
-            lambda tx: queries.holds(tx, approver, status, limit, query.get("after", ""), query)
-        )
-        return json_response({"data": [self._hold(hold, approver) for hold in page.records], "has_more": page.has_more})
+
+        def read(tx: Transaction) -> dict[str, Json]:
+            page = queries.holds(tx, approver, status, limit, query.get("after", ""), query)
+            return {"data": [self._hold(hold, approver) for hold in page.records], "has_more": page.has_more}
+
+        return json_response(await self._store.read(read))
 
     async def _show_hold(self, request: Request) -> Response:
         """Returns the hold, with its program's `source`, `source_folded` and `calls`."""
@@ -74,8 +77,12 @@ class Api:
         """Lists programs by `principal`, `tool`, `verdict`, `status` or the start of a `hash`."""
         approver = await self._approver(request)
         query, limit = request.query_params, limit_of(request, _LIMIT)
-        page = await self._store.read(lambda tx: queries.programs(tx, approver, query, limit, query.get("after", "")))
-        return json_response({"data": list(map(self._program, page.records)), "has_more": page.has_more})
+
+        def read(tx: Transaction) -> dict[str, Json]:
+            page = queries.programs(tx, approver, query, limit, query.get("after", ""))
+            return {"data": list(map(self._program, page.records)), "has_more": page.has_more}
+
+        return json_response(await self._store.read(read))
 
     async def _show_program(self, request: Request) -> Response:
         """Returns the program, with its `source`, `timeline` and its run's `cuts`."""
@@ -88,17 +95,16 @@ class Api:
         return await self._whole_program(request.path_params["id"], approver)
 
     async def _whole_hold(self, id: str, approver: Approver, *, unfolded: bool = False) -> Response:
-        def read(tx: Transaction) -> tuple[Hold, dict[str, Json]]:
+        def read(tx: Transaction) -> dict[str, Json]:
             hold = queries.hold(tx, approver, id)
             source = queries.source(tx, hold.program, unfolded=unfolded)
-            return hold, {
+            return self._hold(hold, approver, unfolded=unfolded) | {
                 "source": source and source.text,
                 "source_folded": bool(source and source.is_folded),
                 "calls": queries.calls(tx, hold.program),
             }
 
-        hold, context = await self._store.read(read)
-        return json_response(self._hold(hold, approver, unfolded=unfolded) | context)
+        return json_response(await self._store.read(read))
 
     async def _whole_program(self, id: str, approver: Approver) -> Response:
         def read(tx: Transaction) -> dict[str, Json]:
@@ -119,7 +125,7 @@ class Api:
             "call_id": hold.call_id,
             "tool": hold.tool,
             "caller": hold.caller,
-            "arguments": jsontext.loads(arguments.text.encode()),
+            "arguments": Raw(arguments.text),
             "arguments_folded": arguments.is_folded,
             "unfolded_by": sorted(hold.unfolded_by),
             "why": hold.why,

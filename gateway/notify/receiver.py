@@ -75,7 +75,7 @@ class Receiver:
             message, time = await self._queue.get()
             self._report_dropped()
             try:
-                await self._deliver(self._format.render(message, time), message[0].hold_id)
+                await self._deliver(await asyncio.to_thread(self._format.render, message, time), message[0].hold_id)
             except Exception:
                 log.exception("a webhook was given up", receiver=self._name, hold_id=message[0].hold_id)
             self._queue.task_done()

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
 from starlette.requests import Request
@@ -14,15 +15,18 @@ from gateway.model.errors import GatewayError
 
 Endpoint = Callable[[Request], Awaitable[Response]]
 
+_renderers = ThreadPoolExecutor(2, "console")
+"""Each busy thread makes the event loop wait its turn for the interpreter. With two, one long page stops no other."""
+
 
 async def page(request: Request, template: str, status: int = 200, **context: object) -> Response:
-    def render() -> str:
+    def render() -> Response:
         from gateway.admin.console.display.templates import TEMPLATES
 
-        return TEMPLATES.get_template(f"{template}.html").render(context, root=_root(request), page=template)
+        html = TEMPLATES.get_template(f"{template}.html").render(context, root=_root(request), page=template)
+        return HTMLResponse(html, status, ERROR_HEADERS.get(status))
 
-    # Applications' traffic shares the event loop, and must not wait for a long page.
-    return HTMLResponse(await asyncio.to_thread(render), status, ERROR_HEADERS.get(status))
+    return await asyncio.wrap_future(_renderers.submit(render))
 
 
 def redirect(request: Request, path: str) -> Response:

@@ -59,11 +59,11 @@ class Approvals:
                     holds.close(tx, hold, outcome, approver.name, reason)
             return found
 
-        return await self._store.run(work)
+        return await self._store_of(ids).run(work)
 
     async def unfold(self, id: str, approver: Approver) -> None:
         """Lets an approver who may decide this hold read its secrets. It refuses as `decide` does."""
-        await self._store.run(lambda tx: holds.unfold(tx, self._decidable(tx, id, approver), approver.name))
+        await self._store_of([id]).run(lambda tx: holds.unfold(tx, self._decidable(tx, id, approver), approver.name))
 
     async def stop_program(self, id: str, approver: Approver, reason: str) -> None:
         """Its next response or request is refused. What the application is doing for it now cannot be recalled."""
@@ -184,6 +184,11 @@ class Approvals:
             chore.add_done_callback(self._chores.discard)
 
         asyncio.get_running_loop().call_later(seconds, begin)
+
+    def _store_of(self, ids: Sequence[str]) -> Store:
+        """Returns the store for changing these holds, for which only their own principals wait."""
+        sql = f"SELECT DISTINCT principal FROM holds WHERE id IN ({','.join('?' * len(ids))})"
+        return self._store.of_shared("approvals", lambda tx: [principal for (principal,) in tx.execute(sql, ids)])
 
     def _decidable(self, tx: Transaction, id: str, approver: Approver, *, approving: bool = False) -> Hold:
         hold = tx.get(Hold, id)
