@@ -21,6 +21,7 @@ MAX_BACKTRACKED_KEY = 256
 _LISTS = frozenset({"allOf", "anyOf", "oneOf", "prefixItems"})
 _MAPS = frozenset({"properties", "patternProperties", "dependentSchemas"})
 _QUICK = frozenset({"type", "const", "required", "minItems", "maxItems", "minimum", "maximum"})
+_OF_EACH_MEMBER = ("items", "contains", "additionalProperties", "patternProperties", "propertyNames", *UNEVALUATED)
 _FEW = 8
 
 
@@ -45,6 +46,8 @@ class Validator:
         self.most_seconds = MAX_SECONDS_UNEVALUATED if any(node.under(*UNEVALUATED) for node in nodes) else MAX_SECONDS
         self._numbers = {node: number for number, node in enumerate(nodes)}
         self._doubtful = _leading_to_flaws(nodes)
+        self._repeated = {child for node in nodes for child in node.under(*_OF_EACH_MEMBER)}
+        """The library keeps other threads waiting until it next looks at the clock, so it does for each of these."""
         self._backtracks_on_keys = any(node.backtracks_on_keys for node in nodes)
         sides = [(node, True) for node in nodes] + [(node, False) for node in nodes if node in self._doubtful]
         # One validator serves every node: the value is handed in under the node's name.
@@ -84,7 +87,7 @@ class Validator:
             if node.flaws and not surely:  # What cannot be read might have admitted any member.
                 schema |= {"additionalProperties": True, "items": True}
         # Within one schema, the library would run the gateway's keyword last.
-        return schema if _is_quick(node) else {"allOf": [{IN_TIME: True}, schema]}
+        return schema if _is_quick(node) and node not in self._repeated else {"allOf": [{IN_TIME: True}, schema]}
 
     def _weigh_doubt(self, node: Node, schema: dict[str, Json], surely: bool) -> list[Json]:
         """Rewrites the keywords under which a fit can count against a value. Returns what must hold besides."""

@@ -4,6 +4,7 @@ import re
 
 from msgspec.structs import replace
 
+from gateway.guard.settle import Paced
 from gateway.model.items import Request, Response
 from gateway.model.usage import Usage, tokens_in
 
@@ -15,13 +16,19 @@ _TOKENS_PER_SECOND = 100
 _LIMITS = ("max_output_tokens", "max_completion_tokens", "max_tokens")
 
 _BLOB_SIZE = 6000
-_BLOB = re.compile(rb'(?:;base64,|"(?:data|file_data|result|encrypted_content)": ?")[\w+/=\\-]{%d,}' % _BLOB_SIZE)
+_BEFORE_A_BLOB = re.compile(rb';base64,|"(?:data|file_data|result|encrypted_content)": ?"')
+_BLOB = re.compile(rb"[\w+/=\\-]{%d,}+" % _BLOB_SIZE)
 """An image, a sound or a file, which takes far fewer tokens than text of its length."""
+_PIECE, _OVERLAP = 2**17, 32
 
 
-def input_of(sent: bytes) -> int:
-    text, blobs = _BLOB.subn(b"", sent)
-    return max(1, tokens_in(len(text) + blobs * _BLOB_SIZE))
+def input_of(sent: bytes, paced: Paced = iter) -> int:
+    size = len(sent)
+    for start in paced(range(0, len(sent), _PIECE)):
+        for lead in _BEFORE_A_BLOB.finditer(sent, start, start + _PIECE + _OVERLAP):
+            if lead.start() < start + _PIECE and (blob := _BLOB.match(sent, lead.end())):
+                size -= blob.end() - lead.start() - _BLOB_SIZE
+    return max(1, tokens_in(size))
 
 
 def filled(response: Response, request: Request, read: int, duration: float, *, whole: bool) -> Usage:

@@ -151,7 +151,7 @@ def _guess_input(tx: Transaction, state: RequestState) -> int:
         before = find_reply(tx, state.principal, request.previous_id)
     elif request.conversation:
         before = tx.get(Reply, conversation_id(state.principal, request.conversation))
-    return estimates.input_of(state.tab.sent) + (before.tokens if before else 0)
+    return estimates.input_of(state.tab.sent, tx.paced) + (before.tokens if before else 0)
 
 
 def _priced(state: RequestState, response: Response, usage: Usage, earlier: Booking | None) -> Booking:

@@ -8,6 +8,9 @@ import math
 from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
+from itertools import pairwise
+
+from msgspec.structs import replace
 
 from gateway.facts import jsontext
 from gateway.model.meters import Share
@@ -42,7 +45,8 @@ class Tallies:
             for earlier in tx.find(Tally, "id", older):
                 tally.uses, self._moved[id] = list(earlier.uses), earlier.id
         tally.window = meter.window
-        _keep(tally, current(tally, meter.window, tx.now))
+        if Tally.COUNTER not in tally.used or (tally.uses and tally.uses[0].last + meter.window <= tx.now):
+            _keep(tally, current(tally, meter.window, tx.now))
         self._by_key[key] = self._by_id[id] = tally
         return tally
 
@@ -55,11 +59,12 @@ class Tallies:
             self._tx.delete(Tally, old)
         uses, index = tally.uses, _place(tally, at)
         if index < len(uses) and uses[index].first <= at:
-            uses[index] = uses[index]._replace(amount=uses[index].amount + amount)
+            uses[index] = replace(uses[index], amount=uses[index].amount + amount)
         else:
             uses.insert(index, Use(at, at, amount))
         if len(uses) > MOST_USES:
-            index = min(range(len(uses) - 1), key=lambda one: uses[one + 1].last - uses[one].first)
+            spans = [later.last - earlier.first for earlier, later in pairwise(uses)]
+            index = spans.index(min(spans))
             earlier, later = uses[index : index + 2]
             uses[index : index + 2] = [Use(earlier.first, later.last, earlier.amount + later.amount)]
         tally.used[Tally.COUNTER] += amount
@@ -89,7 +94,7 @@ def take_back(tx: Transaction, reservation: Reservation) -> None:
     if tally := tx.get(Tally, reservation.account):
         uses, index = tx.add(tally).uses, _place(tally, reservation.at)
         if index < len(uses) and uses[index].first <= reservation.at:
-            uses[index] = uses[index]._replace(amount=uses[index].amount - reservation.amounts[Tally.COUNTER])
+            uses[index] = replace(uses[index], amount=uses[index].amount - reservation.amounts[Tally.COUNTER])
             _keep(tally, [use for use in uses if use.amount > 0])
 
 
@@ -98,7 +103,7 @@ def current(tally: Tally, window: float, now: float) -> list[Use]:
 
 
 def total(uses: Sequence[Use]) -> Decimal:
-    return sum((use.amount for use in uses), _ZERO)
+    return sum([use.amount for use in uses], _ZERO)
 
 
 def room_at(tally: Tally, now: float, most: Decimal, amount: Decimal, pending: Mapping[str, Decimal] = {}) -> float:

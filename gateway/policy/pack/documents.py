@@ -22,8 +22,6 @@ from gateway.policy.pack.declarations import MAX_NAME, Declarations
 from gateway.policy.pack.found import add_sources, find, once_digest, url_facts
 from gateway.policy.pack.lines import CODEX_SHELL
 
-MAX_SHOWN_ARGUMENTS = 16 * 2**10
-"""Larger arguments are shown only through `found`, which is all that the standard pack reads of them."""
 SUBJECT_BYTES = 300
 _STATEMENT_BYTES = 10_000
 """Even a short statement of SQL takes a millisecond."""
@@ -57,23 +55,20 @@ class Documents:
         self._schemas: Recent[Schema] = beside._schemas if beside else Recent(_CACHED_PARTS, lambda one: one.parts + 20)
 
     def scene(self, scene: Scene) -> dict[str, Json]:
-        request, run = scene.request, scene.run
+        request = scene.request
         fields = {name: request.fields[name] for name in self._request_fields if name in request.fields}
         fields |= {"user": scene.asker.user, "tenant": scene.asker.tenant}
-        # There is a `once` counter for each call made, and only the store has a use for them.
-        used = {counter: amount for counter, amount in run.used.items() if not counter.startswith("once:")}
         return {
             "principal": scene.principal,
             "request": fields | {"model": request.model, "store": request.store, "stream": request.stream},
-            "now": scene.now,
-            "run": {"id": run.id, "labels": run.labels, "used": used},
+            "run": {"labels": scene.run.labels},
         }
 
     def call(self, case: CallCase, run_id: str) -> dict[str, Json]:
+        """The arguments are shown only through `found`, which is all that the standard pack reads of them."""
         call, arguments, tool = case.call, case.arguments, case.tool
         key = self.keys.resolve(call.tool)
         facts: dict[str, Json] = {
-            "id": call.call_id[:MAX_NAME],
             "tool": call.tool[:MAX_NAME],
             "kind": call.kind,
             "caller": call.caller,
@@ -90,8 +85,6 @@ class Documents:
         if arguments is None or case.problem or call.flaw:
             facts["problem"] = case.problem or call.flaw or "there are none"
         if arguments is not None:
-            if size_of(call) <= MAX_SHOWN_ARGUMENTS:
-                facts["arguments"] = arguments
             if problem := self._schema_problem(tool, "parameters", arguments):
                 facts["schema_problem"] = problem
             if key is not None:
@@ -100,7 +93,11 @@ class Documents:
                 facts["found"] = find(arguments, self._wanted[key], assigns)
                 if case.traces:
                     add_sources(facts["found"], self._wanted[key], partial(self.vouching.facts, case.traces))
-                if has_marker(jsontext.dumps(arguments)) if case.has_marker is None else case.has_marker:
+                if (
+                    has_marker(call.canonical or jsontext.dumps(arguments))
+                    if case.has_marker is None
+                    else case.has_marker
+                ):
                     facts["has_marker"] = True
                 if self._entries[key].once:
                     facts["digest"] = once_digest(run_id, call.tool, arguments)

@@ -3,7 +3,7 @@
 # ruff: noqa: RUF012 (msgspec copies each default, and ruff cannot see that a Record is a Struct)
 
 from decimal import Decimal
-from typing import ClassVar, Literal, NamedTuple
+from typing import ClassVar, Literal
 
 from msgspec import Struct
 
@@ -45,7 +45,7 @@ class Period(Record, kw_only=True):
     ends_at: float
 
 
-class Use(NamedTuple):
+class Use(Struct, array_like=True, frozen=True, order=True, gc=False):
     """What was charged from one moment to another, which is most often the same."""
 
     first: float

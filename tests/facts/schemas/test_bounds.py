@@ -70,3 +70,10 @@ def test_a_large_value_of_an_ordinary_schema_is_checked_to_its_end():
     schema, rows = Schema({"items": row}), [{"id": n, "name": "a"} for n in range(50_000)]
     assert schema.problem(rows) is None
     assert schema.problem([*rows, {"id": ""}]) == "a value breaks #/items/properties/id/type, at `[50000].id`"
+
+
+def test_the_library_gives_way_at_each_member_of_a_long_array(monkeypatch):
+    looks = []
+    monkeypatch.setattr("gateway.facts.schemas.allowance.Allowance.check", lambda _: looks.append(1))
+    assert Schema({"type": "array", "items": {"type": "number", "maximum": 9}}).problem([1] * 100) is None
+    assert len(looks) >= 100
