@@ -11,7 +11,7 @@ _IN_NAME = {**_IN_NAMESPACE, ord("."): "%2E"}
 
 def tool_name(name: str, namespace: str | None = None) -> str:
     """Separators inside a name are escaped, so that no function can pose as `crm.get_user` or `builtin:shell`."""
-    name = name.translate(_IN_NAME)
+    name = name if name.isidentifier() else name.translate(_IN_NAME)
     return f"{namespace.translate(_IN_NAMESPACE)}.{name}" if namespace else name
 
 

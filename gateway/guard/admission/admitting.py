@@ -53,7 +53,7 @@ class Admitting:
         can_wait &= not any(meter.counter in OF_REQUESTS for meter in state.policy.limits.meters)
 
         def work(tx: Transaction) -> Finding | None:
-            ledger = state.ledger(tx)
+            adoption.count_again(ledger := state.ledger(tx))
             found = state.blocks.on_request(state.audit) or identity.missing(state.policy.spec.identity, state.asker)
             found = found or review.refusal() or strictest(ruled)
             found = found or state.conversation.stop(ledger.run) or self._claiming.refusal
@@ -129,7 +129,7 @@ class Admitting:
         state = self._state
 
         def record(tx: Transaction, tools: Sequence[str] = (), adopted: Sequence[Adopted] = ()) -> None:
-            ledger = state.ledger(tx)
+            adoption.count_again(ledger := state.ledger(tx))
             review.record(tx, tools)
             adoption.record(tx, ledger, adopted)
 

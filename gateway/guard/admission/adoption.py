@@ -1,7 +1,7 @@
 """Takes in the calls and programs that the store has no record of, so that losing state buys no fresh budget."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 
@@ -11,12 +11,13 @@ from gateway.audit.sanitise import clean
 from gateway.facts.digests import call_digest
 from gateway.facts.recent import Recent
 from gateway.guard import programs
-from gateway.guard.budgets.ledger import ONE, Ledger, add
+from gateway.guard.budgets.ledger import ONE, ZERO, Ledger, add
 from gateway.guard.conversation import mcp_approvals
 from gateway.guard.conversation.anchors import key_for
 from gateway.guard.judging.carried import with_inner_calls
 from gateway.guard.judging.pending import Pending, read_call
 from gateway.guard.request_state import RequestState
+from gateway.guard.settle import Charge
 from gateway.model.items import Call, Program, ProgramOutput, Result
 from gateway.model.verdicts import strictest
 from gateway.state.records import ProgramRecord, SeenItem
@@ -26,6 +27,7 @@ _Amounts = tuple[tuple[str, Decimal], ...]
 
 _amounts: Recent[_Amounts] = Recent(10_000)
 """What a call counts against a run follows from the policy, the principal and the call, which make its key."""
+_SHORT_KEY = 200
 
 
 @dataclass(slots=True)
@@ -36,7 +38,7 @@ class Adopted:
     is_new: bool
     calls: list[Pending]
     """The call, if it is to be counted, and then those that it carries."""
-    key: str | None = None
+    key: Hashable = None
     """What it counts against a run may be remembered under this."""
 
 
@@ -69,7 +71,7 @@ class Adoption:
 
     def has_news(self) -> bool:
         """Returns whether there is anything to record."""
-        return bool(self.adopted or self._approved or self._recounted)
+        return bool(self.adopted or self._approved)
 
     async def judge(self, part: Sequence[Adopted]) -> None:
         """The calls have run, so their verdicts are of no use. Policy is asked what they count against.
@@ -110,7 +112,13 @@ class Adoption:
                 ledger.apply(charges := [charge for charge in charges if charge.scope == "run"])
                 # A carried program must be read again, and a `once` counter is named after its run.
                 if one.key and not one.calls[0].carries and not any(c.counter.startswith("once:") for c in charges):
-                    _amounts.put(one.key, tuple((charge.counter, charge.amount) for charge in charges))
+                    _amounts.put(one.key, _summed(charges))
+
+    def count_again(self, ledger: Ledger) -> None:
+        """Counts the calls whose amounts are remembered. Their run is new, so this needs no commit of its own."""
+        while self._recounted:
+            amounts, times = self._recounted.popitem()
+            add(ledger.run, {counter: amount * times for counter, amount in amounts})
 
     def _record_once(self, tx: Transaction, ledger: Ledger) -> None:
         """Records what goes with the first slice."""
@@ -121,10 +129,7 @@ class Adoption:
             if state.programs[(program := started.program).call_id] is program:
                 ledger.charge(program, {"programs": ONE})
                 programs.start(tx, state, started)
-        for amounts, times in self._recounted.items():
-            for counter, amount in amounts:
-                add(ledger.run, {counter: amount * times})
-        self._approved, self._programs, self._started, self._recounted = [], [], [], Counter()
+        self._approved, self._programs = [], []
 
     def _charge(self, ledger: Ledger, pending: Pending, seen: SeenItem) -> None:
         owner = self._state.programs.get(pending.call.program_id or "")
@@ -139,7 +144,9 @@ class Adoption:
 
     def _recount(self, index: int, call: Call, seen: SeenItem) -> None:
         state = self._state
-        key = key_for(state.principal, state.policy.revision, repr((call.tool, call.kind, call.flaw, call.arguments)))
+        said = (call.tool, call.kind, call.flaw, call.arguments)
+        is_short = isinstance(call.arguments, str) and len(call.tool) + len(call.arguments) < _SHORT_KEY
+        key = state.principal, state.policy.revision, said if is_short else key_for("", "call", repr(said))
         if seen.denial or (amounts := _amounts.get(key)) is None:
             self.adopted.append(Adopted(seen, False, [read_call(index, call)], key))
         else:
@@ -175,3 +182,10 @@ class Adoption:
             seen.tool, seen.caller = state.toolbox.name_to_keep(item.tool), item.caller
             seen.inner = None if state.policy.documents.client_programs.runs(item.tool, item.kind) else ()
         return seen
+
+
+def _summed(charges: Iterable[Charge]) -> _Amounts:
+    amounts: dict[str, Decimal] = {}
+    for charge in charges:
+        amounts[charge.counter] = amounts.get(charge.counter, ZERO) + charge.amount
+    return tuple(amounts.items())

@@ -82,7 +82,8 @@ class Matching:
             "key", [anchors[at].key for at in (*history.calls, *history.programs, *history.outputs)]
         )
         for index, call in self._tx.paced(history.calls.items()):
-            self._take(index, _same_call(call, anchors[index], found[anchors[index].key]))
+            if candidates := found.get(anchors[index].key):
+                self._take(index, _same_call(call, anchors[index], candidates))
         for index in (*history.programs, *history.outputs):
             self._take(index, found[anchors[index].key])
 
@@ -261,6 +262,9 @@ def uncrowded(
 
 
 def _same_call(call: Call, anchor: Anchor, candidates: list[SeenItem]) -> list[SeenItem]:
+    first = candidates[0]
+    if len(candidates) == 1 and (first.tool, first.item_key) == (call.tool, anchor.item_key) and call.kind != "mcp":
+        return candidates
     candidates = [seen for seen in candidates if seen.tool == call.tool or seen.tool == clean(call.tool)]
     same_item = [seen for seen in candidates if anchor.item_key is None or seen.item_key in (None, anchor.item_key)]
     if not candidates or (len(same_item) == 1 and call.kind != "mcp"):

@@ -89,6 +89,7 @@ def _places(phrases: dict[str, list[list[str]]], pieces: Sequence[Evidence]) -> 
     seen: dict[str, set[str]] = defaultdict(set)
     by_digest = {_digest(form): form for form in phrases}
     by_checksum = {_checksum(way[0]): form for form, ways in phrases.items() for way in ways if len(way) == 1}
+    wanted_digests, wanted_checksums = set(by_digest), set(by_checksum)
     fields: dict[tuple[str, str], set[str]] = defaultdict(set)
     said: dict[str, list[_Prose]] = defaultdict(list)
     for piece in pieces:
@@ -97,12 +98,12 @@ def _places(phrases: dict[str, list[list[str]]], pieces: Sequence[Evidence]) -> 
             continue
         whole = set()
         for field, digests in piece.fields.items():
-            for digest in filter(by_digest.__contains__, digests):
+            for digest in wanted_digests.intersection(digests):
                 whole.add(form := by_digest[digest])
                 if len(noted := fields[form, piece.tool]) < _MOST_PLACES:
                     noted.add(field)
                     seen[form].add(place_of(piece.tool, field))
-        for checksum in filter(by_checksum.__contains__, array("I", piece.mentions)):
+        for checksum in wanted_checksums.intersection(memoryview(piece.mentions).cast("I")):
             if by_checksum[checksum] not in whole:
                 seen[by_checksum[checksum]].add(place_of(piece.tool))
     for source, texts in said.items():

@@ -16,7 +16,9 @@ def read_items(items: Iterable[Object], declared: Declared) -> list[Item]:
     hosted: set[str] = set()
     for item in items:
         kind = optional(item, "type", str)
-        if not is_result(kind or ""):
+        if kind == "function_call":  # Most items are, and upstream never runs one.
+            read.append(read_call(item, declared))
+        elif not is_result(kind or ""):
             read.append(found := _read(item, kind, declared))
             if isinstance(found, Observed):
                 hosted.add(found.call.call_id)

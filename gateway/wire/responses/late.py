@@ -1,6 +1,6 @@
 """The items that bring tools into a history: every route in but the request's own list."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from gateway.facts.jsontext import Unreadable
 from gateway.model.names import mcp_name
@@ -17,11 +17,17 @@ _UPDATE_KEYS = frozenset({"replace", "add", "remove", "definition", "reference"}
 CARRIERS = frozenset({*_LISTS, "configuration_update", "mcp_list_tools"})
 
 
-def check_item(item: Object) -> None:
-    """Refuse tools in an item where `late_tools` would not find them."""
-    check_spelling(item, _ITEM_KEYS)
-    if item.get("tools") and optional(item, "type", str) not in CARRIERS:
-        raise not_governed("tools in this type of input item")
+def carriers(items: Sequence[Object]) -> list[Object]:
+    """Returns the items that can hold tools. Refuses tools in any other, where `late_tools` would not find them."""
+    for keys in set(map(tuple, items)):
+        check_spelling(dict.fromkeys(keys), _ITEM_KEYS)
+    found = []
+    for item in items:
+        if optional(item, "type", str) in CARRIERS:
+            found.append(item)
+        elif item.get("tools"):
+            raise not_governed("tools in this type of input item")
+    return found
 
 
 def late_tools(item: Object) -> Iterator[Tool]:

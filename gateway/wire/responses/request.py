@@ -66,9 +66,7 @@ class ResponsesRequest(RequestBody):
         self._items = [{"role": "user", "content": text}] if isinstance(text, str) else objects(body, items_key)
         check_count(self._items, MOST_ITEMS, "items")
         self._sent_items = self._items
-        for item in self._items:
-            late.check_item(item)
-        self._carriers = [item for item in self._items if optional(item, "type", str) in late.CARRIERS]
+        self._carriers = late.carriers(self._items)
         fields = {key: value for key, value in body.items() if key not in (items_key, "tools")}
         jsontext.check_numbers([fields, self._items])
         if isinstance(choice := body.get("tool_choice"), dict):
