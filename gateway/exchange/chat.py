@@ -1,13 +1,11 @@
 """Chat Completions: new ones go through the exchange loop, and stored ones are read under the verdicts on record."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import partial
 from urllib.parse import quote, unquote
 
 from gateway.exchange.lists import read_page
 from gateway.exchange.route_context import PassAsItIs, RouteContext, Row
-from gateway.facts.jsontext import Unreadable
 from gateway.guard.conversation.archive import Stored
 from gateway.model.errors import Refused
 from gateway.model.items import Request
@@ -15,7 +13,7 @@ from gateway.model.rulings import Ruling
 from gateway.wire.chat.completion import CompletionMerger
 from gateway.wire.chat.messages import Messages
 from gateway.wire.chat.request import ChatRequest
-from gateway.wire.reading import Object, read_object, required
+from gateway.wire.reading import Object, required
 
 
 async def create(context: RouteContext) -> None:
@@ -41,16 +39,9 @@ async def retrieve(context: RouteContext, method: str = "GET", body: bytes = b""
         await context.respond(first, await _shown(context, bodies, stored))
 
 
-class _Update:
-    def __init__(self, data: bytes) -> None:
-        self.data, self.body = data, Object()
-        with suppress(Unreadable):
-            self.body = read_object(data)
-
-
 async def update(context: RouteContext) -> None:
     """Only `metadata` can change, and upstream answers with the whole completion."""
-    await retrieve(context, "POST", (await context.read(_Update)).data)
+    await retrieve(context, "POST", await context.read(lambda data, _: data))
 
 
 async def delete(context: RouteContext) -> None:

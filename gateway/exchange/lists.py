@@ -1,6 +1,7 @@
 """Stored items: a response's input and a conversation's contents, read and written."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from urllib.parse import quote, unquote
 
 from gateway.exchange.loop import edited
@@ -51,7 +52,7 @@ async def write_items(context: RouteContext) -> None:
     """To a new conversation, or to the one in the path."""
     upstream, known = context.upstream, context.ids.get("conversation")
     facts: Object = {"generates": False, "kept": True, "conversation": known and unquote(known)}
-    request = await context.read(lambda data: ResponsesRequest(data or b"{}", items_key="items", **facts))
+    request = await context.read(partial(ResponsesRequest, items_key="items", **facts), if_empty=b"{}")
     enforcer = context.enforcer(request.request)
     admission = await enforcer.admit()
     data = await edited(request, admission)

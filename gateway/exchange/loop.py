@@ -26,8 +26,8 @@ from gateway.model.rulings import Admission, Ruling
 from gateway.state.records import Wait
 from gateway.wire.dialect import RequestBody, ResponseBody
 
-_PER_RESTORED = 2000
-"""Putting a hidden call back costs about as much as this many bytes of a body."""
+_PER_PART = 500
+"""Putting a hidden call back, or narrowing a tool, costs about as much as this many bytes of a body."""
 
 
 async def exchange(
@@ -54,17 +54,14 @@ async def exchange(
 
 async def edited(request: RequestBody, admission: Admission) -> bytes:
     """Returns the request as upstream may have it."""
-    size = (
-        len(request.data) + _PER_RESTORED * len(admission.restored)
-        if admission.grants or admission.edits_history
-        else 0
-    )
+    parts = len(admission.restored) + len(admission.offered)
+    size = len(request.data) + _PER_PART * parts if admission.grants or admission.edits_history else 0
     return await by_size(size, request.admitted, admission)
 
 
 async def continued(request: RequestBody, response: ResponseBody, ruling: Ruling, sent: bytes) -> bytes:
     """Returns the request that answers the hidden calls of the response to `sent`."""
-    return await by_size(len(sent) + _PER_RESTORED * len(ruling.hidden), request.continued, response, ruling)
+    return await by_size(len(sent) + _PER_PART * len(ruling.hidden), request.continued, response, ruling)
 
 
 def _responder_for(request: RequestBody, enforcer: Enforcer, application: Application) -> Responder:

@@ -12,6 +12,7 @@ from gateway.exchange.route_context import Fetched, RouteContext, Row
 from gateway.wire.anthropic import ThreadRefused
 from gateway.wire.messages import binding
 from gateway.wire.messages.request import MessagesRequest
+from gateway.wire.reading import Object
 
 _BETA = b"anthropic-beta"
 _CLAUDE_CODE_WAITS = 300.0
@@ -39,9 +40,9 @@ async def count_tokens(context: RouteContext) -> None:
 
 
 async def _read(context: RouteContext, parse: partial[MessagesRequest]) -> MessagesRequest:
-    def unthreaded(data: bytes) -> MessagesRequest:
+    def unthreaded(data: bytes, body: Object) -> MessagesRequest:
         """Upstream keeps a thread's tools and history, where the gateway could not edit them. It can still observe."""
-        if (request := parse(data, betas=_betas_of(context))).is_threaded and context.guard.enforcing:
+        if (request := parse(data, body, betas=_betas_of(context))).is_threaded and context.guard.enforcing:
             raise ThreadRefused
         return request
 

@@ -3,14 +3,14 @@
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 from gateway.exchange import capacity
 from gateway.exchange.faults import Verbatim, is_failure, reading_request, unreadable_reply
 from gateway.exchange.loop import exchange
 from gateway.exchange.ownership import Owner
 from gateway.exchange.ports import Api, Headers, HttpApplication, Query, Upstream
-from gateway.exchange.threads import by_size
+from gateway.exchange.threads import by_size, effort
 from gateway.facts import jsontext
 from gateway.facts.jsontext import Unreadable
 from gateway.guard.audit_context import AuditContext
@@ -23,14 +23,7 @@ from gateway.wire.dialect import RequestBody
 from gateway.wire.errors import CannotNarrow
 from gateway.wire.reading import Object, read_object
 
-
-class Parsed(Protocol):
-    @property
-    def body(self) -> Object:
-        """The request's JSON, which is read once."""
-
-
-T = TypeVar("T", bound=Parsed)
+T = TypeVar("T")
 
 _ON_EVERY_ROUTE = ("api-version", "beta")
 
@@ -84,20 +77,22 @@ class RouteContext:
         except CannotNarrow as error:
             await self.refuse(error)
 
-    async def read(self, parse: Callable[[bytes], T]) -> T:
+    async def read(self, parse: Callable[[bytes, Object], T], *, if_empty: bytes = b"") -> T:
         """The route decides how a body is read. Its media type does not."""
         try:
             with reading_request():
-                data = await self.application.read()
-                parsed = await by_size(len(data), parse, data)
+                data = await self.application.read() or if_empty
+                # Text that is read whole keeps the GIL all the while, so a thread would be no help.
+                body = await by_size(len(data) if len(data) > jsontext.WHOLE else 0, read_object, data)
+                parsed = await by_size(size := effort(data, body), parse, data, body)
         except (BadRequest, Refused) as error:
             await self.refuse(error)
             raise PassAsItIs from None
-        await self.owner.identify(_fields_of(parsed))
+        await self.owner.identify(_fields_of(parsed.request) if isinstance(parsed, RequestBody) else body)
         capacity.current.get().name_tenant(self.audit.asker.tenant)
         if self.owner.is_confined:
-            names = self.application.dialect.names_in_body(parsed.body)
-            await self.owner.require(await by_size(len(data), list, names))
+            names = self.application.dialect.names_in_body(body)
+            await self.owner.require(await by_size(size, list, names))
         return parsed
 
     async def refuse(self, error: BadRequest | Refused) -> None:
@@ -140,10 +135,8 @@ class RouteContext:
             raise Verbatim(fetched.status, fetched.headers, fetched.data) from None
 
 
-def _fields_of(parsed: Parsed) -> Mapping[str, Json]:
-    if isinstance(parsed, RequestBody):
-        return {**parsed.request.fields, "conversation": parsed.request.conversation}
-    return parsed.body
+def _fields_of(request: Request) -> Mapping[str, Json]:
+    return {**request.fields, "conversation": request.conversation}
 
 
 Handler = Callable[[RouteContext], Awaitable[None]]

@@ -16,7 +16,7 @@ from gateway.exchange.lanes import Frame, Inbox, LaneApplication, LaneUpstream
 from gateway.exchange.loop import edited, exchange
 from gateway.exchange.ownership import Owner
 from gateway.exchange.ports import Socket
-from gateway.exchange.threads import by_size
+from gateway.exchange.threads import by_size, effort
 from gateway.facts import jsontext
 from gateway.facts.jsontext import Unreadable
 from gateway.guard.audit_context import AuditContext
@@ -271,7 +271,7 @@ class Connection:
         lane.request, lane.steering, lane.steers = frame.body, [], 0
         try:
             with reading_request():
-                request = await by_size(len(data), ResponsesRequest, data, on_socket=True)
+                request = await by_size(effort(data, frame.body), ResponsesRequest, data, frame.body, on_socket=True)
         except GatewayError as error:
             await self._refuse(owner.audit, error, lane.name, b"" if begun else data)
             if begun:
@@ -282,7 +282,8 @@ class Connection:
         try:
             await owner.identify(lane.request)
             lane.enforcer = self._guard.enforcer(owner.audit, request.request, within)
-            await owner.require(naming.in_body(lane.request))
+            if owner.is_confined:
+                await owner.require(await by_size(len(data), list, naming.in_body(lane.request)))
             await exchange(request, lane.enforcer, self._guard.approvals, lane.upstream, application)
         except GatewayError as error:
             if begun and lane.enforcer and not lane.ids:

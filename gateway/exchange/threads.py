@@ -7,16 +7,26 @@ from functools import partial
 from typing import ParamSpec, TypeVar
 
 from gateway.exchange import capacity
+from gateway.facts import jsontext
+from gateway.model.items import Json
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _LARGE = 2**18
+_FEW_PARTS = 1000
 
 
 async def by_size(size: int, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Work on few bytes costs less than handing it to a thread."""
     return work(*args, **kwargs) if size < _LARGE else await asyncio.to_thread(work, *args, **kwargs)
+
+
+def effort(data: bytes, body: Json) -> int:
+    """Returns the size of reading a parsed request, which goes by its items and tools and not by their text."""
+    if len(data) > jsontext.WHOLE or (len(data) > 20 * _FEW_PARTS and jsontext.has_more_parts(body, _FEW_PARTS)):
+        return _LARGE
+    return 0
 
 
 class FairThreads(ThreadPoolExecutor):

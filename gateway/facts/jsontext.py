@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from itertools import islice
 
 import jiter
 import msgspec
@@ -143,17 +144,27 @@ def canonical(value: Json) -> bytes:
 
 def check_numbers(value: Json) -> None:
     """Refuses a number that a reader with 64-bit floats would take for infinity."""
+    for member in _not_plain(value):
+        kind = type(member)
+        if (kind is Decimal and member.adjusted() >= _MAX_EXPONENT) or (kind is int and abs(member) >= _HUGE):
+            raise Unreadable("a number is out of range")
+
+
+def has_more_parts(value: Json, than: int) -> bool:
+    """Counts its objects, arrays and numbers, and stops as soon as it knows."""
+    return any(True for _ in islice(_not_plain(value), than, None))
+
+
+def _not_plain(value: Json) -> Iterator[Json]:
     level = [value]
     while level:
         members, level = [member for member in level if type(member) not in _PLAIN], []
+        yield from members
         for member in members:
-            kind = type(member)
-            if kind is dict:
+            if type(member) is dict:
                 level += member.values()
-            elif kind is list:
+            elif type(member) is list:
                 level += member
-            elif (kind is Decimal and member.adjusted() >= _MAX_EXPONENT) or (kind is int and abs(member) >= _HUGE):
-                raise Unreadable("a number is out of range")
 
 
 def check_key_case(members: dict[str, Json]) -> None:

@@ -26,6 +26,9 @@ _NODE_TIMEOUT = 300.0
 _IN_PASSING = 512 * 2**10
 """What the buffers on the way can hold of a body that is passed on as it arrives."""
 
+_QUICK = 8
+"""Copying and weighing a body are this many times quicker than other work on it."""
+
 
 class Departed(Exception):
     """The application left before it had sent its whole request."""
@@ -71,14 +74,14 @@ class AsgiApplication:
                 if size > room:
                     claim.admit(PER_BYTE * (size - room))
                     room = size
-        data = await by_size(size, b"".join, self._read)
+        data = await by_size(size // _QUICK, b"".join, self._read)
         self._read = [data]
         if coding := value_of(self.headers, b"content-encoding"):
             data = await decode(data, coding, lambda more: claim.admit(PER_BYTE * more))
             if data is not self._read[0]:
                 claim.count(size - PER_BYTE * room)
                 room = len(data)
-        claim.admit(await by_size(len(data), weight, data) - PER_BYTE * room)
+        claim.admit(await by_size(len(data) // _QUICK, weight, data) - PER_BYTE * room)
         return data
 
     def body(self) -> AsyncIterator[bytes]:

@@ -137,14 +137,10 @@ class Splice(ABC):
 
 
 class RequestBody(ABC):
+    """It is made from the bytes that came and, if they have been parsed already, their object."""
+
     data: bytes
     request: Request
-    _body: Object
-
-    @property
-    def body(self) -> Object:
-        """Until it is admitted, this is the JSON that the application sent."""
-        return self._body
 
     @abstractmethod
     def admitted(self, admission: Admission) -> bytes:

@@ -26,9 +26,10 @@ def read_object(data: bytes) -> Object:
     return value
 
 
-def check_count(things: Sized, most: int, name: str) -> None:
-    if len(things) > most:
-        raise BadRequest("BODY_TOO_LARGE", f"The request has over {most:,} {name}.", 413)
+def check_counts(*, items: Sized = (), tools: Sized = ()) -> None:
+    for name, things, most in (("items", items, MOST_ITEMS), ("tools", tools, MOST_TOOLS)):
+        if len(things) > most:
+            raise BadRequest("BODY_TOO_LARGE", f"The request has over {most:,} {name}.", 413)
 
 
 def optional(holder: Object, key: str, kind: type[T]) -> T | None:

@@ -9,6 +9,7 @@ from gateway.exchange.agents.settings import Draft, narrow_new_session, review, 
 from gateway.exchange.agents.watch import Watch, guard_for
 from gateway.exchange.faults import NeverSent, Verbatim, is_failure, reading_upstream
 from gateway.exchange.route_context import RouteContext
+from gateway.exchange.threads import by_size
 from gateway.facts.jsontext import Unreadable
 from gateway.model.errors import GatewayError, Refused, Unavailable
 from gateway.model.rulings import Redactor
@@ -77,7 +78,7 @@ async def submit(context: RouteContext) -> None:
         with watch.guard.enforcer.guarding(), reading_upstream():
             replaced = await _admit(context, watch, submission)
             estimated = submission.gives_work and await watch.guard.expect(working=True)
-    body = submission.admitted(replaced if context.guard.enforcing else {})
+    body = await by_size(len(submission.data), submission.admitted, replaced if context.guard.enforcing else {})
     await _send(context, watch, "POST", body, ends_turn=submission.cancels, estimated=estimated)
 
 

@@ -19,14 +19,14 @@ from gateway.wire.reading import Object, check_spelling, optional, read_object, 
 class Draft:
     """A request body that may be edited in its context. There a fault refuses, unless the gateway only observes."""
 
-    def __init__(self, context: RouteContext, data: bytes) -> None:
-        self.body = read_object(data)
+    def __init__(self, context: RouteContext, data: bytes, body: Object) -> None:
+        self.body = body
         self._context = context
         self._data = data
 
     @classmethod
     async def read(cls, context: RouteContext) -> "Draft":
-        return await context.read(lambda data: cls(context, data or b"{}"))
+        return await context.read(lambda data, body: cls(context, data, body), if_empty=b"{}")
 
     async def __aenter__(self) -> Object:
         return self.body

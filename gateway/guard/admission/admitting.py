@@ -1,5 +1,6 @@
 """The steps of one request's admission, in their order, and the one test of whether upstream may be asked."""
 
+import asyncio
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -40,7 +41,10 @@ class Admitting:
         state, history = self._state, self._state.conversation.history
         await self._recall()
         await state.renew_policy()
-        adoption, results = await history.work_on(lambda: (Adoption(state, time.time()), Results(state)))
+        # A call or a program that has no record is parsed, which may take long however short the history is.
+        is_known = state.conversation.seen.keys() >= {*history.calls, *history.programs}
+        work_on = history.work_on if is_known else asyncio.to_thread
+        adoption, results = await work_on(lambda: (Adoption(state, time.time()), Results(state)))
         self._results = results
         review = self._review = await ToolReview.of_request(state)
         ruled = await state.policy.admit(state.scene(), [*state.toolbox.declared.values()])

@@ -129,7 +129,7 @@ class Adoption:
             if state.programs[(program := started.program).call_id] is program:
                 ledger.charge(program, {"programs": ONE})
                 programs.start(tx, state, started)
-        self._approved, self._programs = [], []
+        self._approved, self._programs, self._started = [], [], []
 
     def _charge(self, ledger: Ledger, pending: Pending, seen: SeenItem) -> None:
         owner = self._state.programs.get(pending.call.program_id or "")

@@ -6,6 +6,7 @@ is said to have read or written, and the gateway has no record of, is doubted.
 """
 
 from collections.abc import Iterable, Mapping
+from itertools import starmap
 
 from gateway.audit.sanitise import clean
 from gateway.guard.conversation import askers, naming, phrases, quotes, runs
@@ -235,9 +236,8 @@ class Conversation:
         # A message has only the labels that all its possible writers had, so no user's reach another.
         self.labels.update(*(set.intersection(*_labels_of(tx, alike)) for alike in matching.alike.values()))
         hosted = (item.call.tool for item in self.history.observed.values())
-        self.labels.update(
-            *map(policy.labels_of, {*hosted}), *(policy.labels_of(one.tool, one.inner) for one in quoted)
-        )
+        tools = {*((tool, ()) for tool in hosted), *((one.tool, one.inner) for one in quoted)}
+        self.labels.update(*starmap(policy.labels_of, tools))
         return earlier
 
     def _note_lineage(self, matching: Matching, run: Run, earlier: list[Run], names: set[str]) -> None:

@@ -11,7 +11,7 @@ from gateway.model.verdicts import Finding
 from gateway.wire import sse
 from gateway.wire.dialect import content_of
 from gateway.wire.errors import denial_text, envelope
-from gateway.wire.reading import Object, check_spelling, objects, optional, read_object, required, user_message
+from gateway.wire.reading import Object, check_spelling, objects, optional, required, user_message
 
 REQUIRES_ACTION = "agent.session.requires_action"
 CANCEL = {"type": "agent.session.input.cancel"}
@@ -30,8 +30,8 @@ _KEYS = frozenset({"type", "call_id", "turn_id", "request_id", "output", "error"
 
 
 class Submission:
-    def __init__(self, data: bytes) -> None:
-        self._data, self.body = data, read_object(data)
+    def __init__(self, data: bytes, body: Object) -> None:
+        self.data, self.body = data, body
         check_spelling(self.body, frozenset({"events"}))
         self._events = objects(self.body, "events")
         for event in self._events:
@@ -46,7 +46,7 @@ class Submission:
 
     def admitted(self, replaced: dict[int, Finding | Redactor]) -> bytes:
         if not replaced:
-            return self._data
+            return self.data
         events = list(self._events)
         for index, change in replaced.items():
             event = events[index]

@@ -15,17 +15,7 @@ from gateway.wire.chat.splice import ChunkSplice
 from gateway.wire.dialect import RequestBody, ResponseBody
 from gateway.wire.errors import CannotNarrow
 from gateway.wire.models import fallbacks
-from gateway.wire.reading import (
-    MOST_ITEMS,
-    MOST_TOOLS,
-    check_count,
-    check_spelling,
-    objects,
-    optional,
-    read_object,
-    section,
-    without,
-)
+from gateway.wire.reading import Object, check_counts, check_spelling, objects, optional, read_object, section, without
 
 _KEYS = tools.DECLARING | (
     {"model", "messages", "tool_choice", "function_call", "n", "store", "stream", "stream_options", "service_tier"}
@@ -34,18 +24,17 @@ _ALWAYS_SEARCHES = re.compile(r"-search-(preview|api)\b")
 
 
 class ChatRequest(RequestBody):
-    def __init__(self, data: bytes, deployment: str | None = None) -> None:
+    def __init__(self, data: bytes, body: Object | None = None, *, deployment: str | None = None) -> None:
         """Azure runs the `deployment` in the path, whatever model the body names."""
-        body = read_object(data)
+        body = read_object(data) if body is None else body
         check_spelling(body, _KEYS)
-        check_count(objects(body, "messages"), MOST_ITEMS, "items")
-        check_count(objects(body, "tools"), MOST_TOOLS, "tools")
+        check_counts(items=objects(body, "messages"), tools=objects(body, "tools"))
         jsontext.check_numbers(body)
         tools.check_choices(body)
         self.data = data
         self._body = body
         self._history = Messages(objects(body, "messages"))
-        check_count(self._history.items, MOST_ITEMS, "items")
+        check_counts(items=self._history.items)
         self._declared = tools.read_declarations(body)
         self._choices = optional(body, "n", int) or 1
         self._stream_options = section(body, "stream_options", frozenset({"include_usage"}))
@@ -53,7 +42,7 @@ class ChatRequest(RequestBody):
 
         model, others = deployment or optional(body, "model", str), fallbacks(body)
         declared = [tool for listed in self._declared.values() for tool in listed]
-        check_count(declared, MOST_TOOLS, "tools")
+        check_counts(tools=declared)
         self._own_search = None
         if any(map(_ALWAYS_SEARCHES.search, (model or "", *others))):
             self._own_search = tools.search_tool(body.get("web_search_options") or {})

@@ -17,18 +17,7 @@ from gateway.wire.messages.restoring import edited
 from gateway.wire.messages.splice import MessageSplice
 from gateway.wire.messages.tools import Declarations, changes_in, container_of
 from gateway.wire.models import fallbacks
-from gateway.wire.reading import (
-    MOST_ITEMS,
-    MOST_TOOLS,
-    Object,
-    check_count,
-    check_spelling,
-    objects,
-    optional,
-    read_object,
-    section,
-    without,
-)
+from gateway.wire.reading import Object, check_counts, check_spelling, objects, optional, read_object, section, without
 
 _NOT_FIELDS = frozenset({"messages", "system", "tools", "mcp_servers"})
 _KEYS = _NOT_FIELDS | {"model", "tool_choice", "stream", "container", "thread", "diagnostics", "speed"}
@@ -39,6 +28,7 @@ class MessagesRequest(RequestBody):
     def __init__(
         self,
         data: bytes,
+        body: Object | None = None,
         *,
         betas: Sequence[bytes] = (),
         enforcing: bool = True,
@@ -46,15 +36,14 @@ class MessagesRequest(RequestBody):
         longest_wait: float = math.inf,
     ) -> None:
         """The application's stream lives on heartbeats alone for `longest_wait` seconds."""
-        body = read_object(data)
+        body = read_object(data) if body is None else body
         check_spelling(body, _KEYS)
-        check_count(objects(body, "messages"), MOST_ITEMS, "items")
-        check_count(objects(body, "tools"), MOST_TOOLS, "tools")
+        check_counts(items=objects(body, "messages"), tools=objects(body, "tools"))
         jsontext.check_numbers(body)
         optional(section(body, "tool_choice", frozenset({"type", "name"})), "name", str)
         section(body, "diagnostics", _EARLIER)
         entries = entries_of(body)
-        check_count(entries, MOST_ITEMS, "items")
+        check_counts(items=entries)
         declared = Declarations(body, [change for entry in entries for change in changes_in(entry.block)], betas)
         self.data, self._body, self._declared = data, body, declared
         self._entries = entries
@@ -64,7 +53,7 @@ class MessagesRequest(RequestBody):
         self._enforcing, self._longest_wait = enforcing, longest_wait
 
         tools, late_tools = declared.tools, declared.late_tools
-        check_count(tools + late_tools, MOST_TOOLS, "tools")
+        check_counts(tools=tools + late_tools)
         advisors = (model for tool in tools + late_tools for model in tool.models)
         self.is_threaded = body.get("thread") is not None
         history = items_of(entries, declared)

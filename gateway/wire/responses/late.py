@@ -9,7 +9,7 @@ from gateway.model.tools import Tool
 from gateway.wire.definitions import definition_sha256
 from gateway.wire.errors import not_governed
 from gateway.wire.reading import Object, check_spelling, objects, optional, required, section
-from gateway.wire.responses.tools import PROGRAMS, callers_left, narrow, read_tool, read_tools, referred_name
+from gateway.wire.responses.tools import PROGRAMS, Referred, narrow, read_tool, read_tools, referred_name
 
 _LISTS = ("additional_tools", "tool_search_output")
 _ITEM_KEYS = frozenset({"type", "tools", "server_label"})
@@ -49,13 +49,13 @@ def references(item: Object) -> Iterator[Tool]:
                 yield Tool(name=referred_name(reference), kind="reference", sha256=definition_sha256(reference))
 
 
-def narrowed(item: Object, admission: Admission) -> Object | None:
+def narrowed(item: Object, admission: Admission, referred: Referred) -> Object | None:
     """None if nothing is left of it."""
     kind = item.get("type")
     if not item.get("tools"):
         return item
     if kind == "configuration_update":
-        return _narrowed_update(item, admission)
+        return _narrowed_update(item, admission, referred)
     if kind == "mcp_list_tools":
         grants = ((entry, admission.grants.get(_member(item, entry).key)) for entry in item["tools"])
         return {**item, "tools": [entry for entry, grant in grants if grant is None or grant.callers]}
@@ -86,9 +86,9 @@ def _entries(item: Object) -> list[Object]:
     return entries
 
 
-def _narrowed_update(item: Object, admission: Admission) -> Object | None:
+def _narrowed_update(item: Object, admission: Admission, referred: Referred) -> Object | None:
     def is_gone(reference: Object) -> bool:
-        return callers_left(reference, admission.offered) == set()
+        return referred.callers(reference) == set()
 
     def left_of(entry: Object) -> list[Object]:
         if entry.get("reference") and is_gone(entry["reference"]):

@@ -15,10 +15,8 @@ from gateway.wire.dialect import RequestBody, ResponseBody, content_of
 from gateway.wire.errors import not_governed
 from gateway.wire.models import fallbacks
 from gateway.wire.reading import (
-    MOST_ITEMS,
-    MOST_TOOLS,
     Object,
-    check_count,
+    check_counts,
     check_spelling,
     objects,
     optional,
@@ -32,7 +30,7 @@ from gateway.wire.responses.calls import APPROVAL_REQUEST, answer, as_failure
 from gateway.wire.responses.items import content_key, read_items, read_result
 from gateway.wire.responses.response import ResponseMerger
 from gateway.wire.responses.splice import ResponseSplice
-from gateway.wire.responses.tools import narrow, read_tool, read_tools, relax_choice, repair_choice
+from gateway.wire.responses.tools import Referred, narrow, read_tool, read_tools, relax_choice, repair_choice
 
 _KEYS = frozenset(
     {"model", "input", "items", "tools", "tool_choice", "store", "stream", "previous_response_id"}
@@ -52,9 +50,17 @@ _tool_lists: Recent[_ToolList] = Recent(2 * 2**20, weigh=lambda known: 1024 + kn
 
 
 class ResponsesRequest(RequestBody):
-    def __init__(self, data: bytes, *, on_socket: bool = False, items_key: str = "input", **facts: Json) -> None:
+    def __init__(
+        self,
+        data: bytes,
+        body: Object | None = None,
+        *,
+        on_socket: bool = False,
+        items_key: str = "input",
+        **facts: Json,
+    ) -> None:
         """`facts` are the fields of `Request` that the route settles, whatever the body says."""
-        body = read_object(data)
+        body = read_object(data) if body is None else body
         check_spelling(body, _KEYS)
         if body.get("prompt"):
             raise not_governed("stored prompts, which can hold tools")
@@ -64,7 +70,7 @@ class ResponsesRequest(RequestBody):
         self._items_key = items_key
         text = body.get(items_key)
         self._items = [{"role": "user", "content": text}] if isinstance(text, str) else objects(body, items_key)
-        check_count(self._items, MOST_ITEMS, "items")
+        check_counts(items=self._items)
         self._sent_items = self._items
         self._carriers = late.carriers(self._items)
         fields = {key: value for key, value in body.items() if key not in (items_key, "tools")}
@@ -80,7 +86,7 @@ class ResponsesRequest(RequestBody):
         # The last declaration of a name counts, and upstream's search only repeats one as the gateway had left it.
         by_weight = sorted(self._carriers, key=lambda item: item.get("execution") != "server")
         late_tools = tuple(tool for item in by_weight for tool in late.late_tools(item))
-        check_count(tools + late_tools, MOST_TOOLS, "tools")
+        check_counts(tools=tools + late_tools)
         self.declared = {tool.name: tool for tool in tools + late_tools}
         self.background = bool(optional(body, "background", bool))
         store, conversation = optional(body, "store", bool) is not False, _conversation(body)
@@ -156,7 +162,7 @@ class ResponsesRequest(RequestBody):
 
     def _edited_items(self, admission: Admission) -> list[Object]:
         before: dict[int, list[Object]] = defaultdict(list)
-        settled = set()
+        settled, referred = set(), Referred(admission.offered if self._carriers else {})
         for restored in admission.restored:
             call = jsontext.loads(restored.original)
             if call["type"] == APPROVAL_REQUEST:
@@ -173,7 +179,7 @@ class ResponsesRequest(RequestBody):
                 edited.append(as_failure(item, denial))
             elif index in admission.reworded:
                 edited.append(with_text(item, admission.reworded[index]))
-            elif (kept := late.narrowed(item, admission) if item.get("type") in late.CARRIERS else item) is not None:
+            elif (kept := late.narrowed(item, admission, referred)) is not None:
                 # Narrowing comes first, because a grant goes by the definition as it was declared.
                 if (
                     (redact := admission.redacted.get(index))
@@ -187,7 +193,7 @@ class ResponsesRequest(RequestBody):
 
 def _read_list(definitions: list[Object]) -> _ToolList:
     """An application sends the same list with every request, and parsed, it is most of what an open one keeps."""
-    check_count(definitions, MOST_TOOLS, "tools")
+    check_counts(tools=definitions)
     text = jsontext.dumps(definitions)
     key = sha256(text).digest()
     if (known := _tool_lists.get(key)) is None:

@@ -1,6 +1,7 @@
 """Tool lists: read, narrowed, and with `tool_choice` kept valid."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate
 from typing import cast
 
 from gateway.facts.jsontext import Unreadable
@@ -16,6 +17,8 @@ from gateway.wire.responses.hosted import FAMILIES, Reach
 
 PROGRAMS = "programmatic_tool_calling"
 
+_MOST_DOTS = 16
+"""In the name of a namespace that can be referred to."""
 _KEYS = frozenset({"type", "name", "tools", "allowed_callers", "parameters", "output_schema"}) | hosted.KEYS
 
 
@@ -92,32 +95,40 @@ def referred_name(reference: Object) -> str:
     return identity(reference, optional(reference, "namespace", str))[0]
 
 
-def callers_left(reference: Object, offered: Mapping[str, tuple[Caller, ...]]) -> set[Caller] | None:
-    """None for a reference to nothing that was declared, which upstream will refuse in its own words."""
-    try:
-        name = referred_name(reference)
-    except Unreadable:
-        return None
-    if name in offered:
-        return set(offered[name])
-    found = [
-        callers
-        for known, callers in offered.items()
-        if (known.startswith(name) if name.endswith(".") else known.rpartition(".")[2] == name)
-    ]
-    return {caller for callers in found for caller in callers} if found else None
+class Referred:
+    """Finds the callers that are left to the tools that a reference stands for."""
+
+    def __init__(self, offered: Mapping[str, tuple[Caller, ...]]) -> None:
+        self._offered = offered
+        self._members: dict[str, set[Caller]] = {}
+        """These are by namespace, which ends in a dot, and by a member's own name, which has none."""
+        for name, callers in offered.items():
+            if "." in name:
+                *spaces, own = name.split(".")
+                for key in (own, *accumulate(f"{space}." for space in spaces[:_MOST_DOTS])):
+                    self._members.setdefault(key, set()).update(callers)
+
+    def callers(self, reference: Object) -> set[Caller] | None:
+        """Returns None for a reference to nothing that was declared, which upstream will refuse in its own words."""
+        try:
+            name = referred_name(reference)
+        except Unreadable:
+            return None
+        return set(self._offered[name]) if name in self._offered else self._members.get(name)
 
 
 def repair_choice(choice: Json, admission: Admission, tools: Sequence[Tool]) -> Json:
     """A choice of a tool that is gone becomes `none`: the application offered the model no other for this turn."""
+    referred, members = Referred(admission.offered), dict[str, set[str]]()
+    for tool in tools:
+        if tool.server and (grant := admission.grants.get(tool.key)) and grant.members is not None:
+            members.setdefault(tool.server.label, set(grant.members)).intersection_update(grant.members)
 
     def callers(reference: Object) -> set[Caller] | None:
-        for tool in tools:
-            if tool.server and tool.server.label == reference.get("server_label") and reference.get("name"):
-                members = grant.members if (grant := admission.grants.get(tool.key)) else None
-                if members is not None and reference["name"] not in members:
-                    return set()
-        return callers_left(reference, admission.offered)
+        label, name = reference.get("server_label"), reference.get("name")
+        if name and isinstance(label, str) and label in members and str(name) not in members[label]:
+            return set()
+        return referred.callers(reference)
 
     if choice == "required":
         return choice if any(admission.offered.values()) else "none"
