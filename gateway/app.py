@@ -26,6 +26,7 @@ from gateway.audit.sinks import open_sink
 from gateway.delivery.outbox import Outbox
 from gateway.exchange.capacity import Capacity
 from gateway.exchange.threads import FairThreads
+from gateway.facts.addresses import Address
 from gateway.guard.conversation.owners import Owners
 from gateway.guard.guard import Guard
 from gateway.model.errors import ConfigError, Unavailable
@@ -40,7 +41,7 @@ from gateway.proxy.listener import Listener
 from gateway.proxy.roster import Roster
 from gateway.proxy.server import BACKLOG, Server
 from gateway.proxy.tls import Certificate
-from gateway.settings import Address, Settings, read_secret
+from gateway.settings import Settings, read_secret
 from gateway.state.expiry import expire, expire_tallies
 from gateway.state.store import Store
 

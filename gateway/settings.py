@@ -24,8 +24,7 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 
 from gateway.audit_settings import Audit
 from gateway.facts import jsontext
-from gateway.facts.addresses import Address as Address
-from gateway.facts.addresses import base_url, host_and_port, http_url
+from gateway.facts.addresses import Address, base_url, host_and_port, http_url
 from gateway.facts.mistakes import explain
 from gateway.facts.yamlfile import read_yaml
 from gateway.model.approvers import MOST_TENANTS

@@ -5,8 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from gateway.facts.addresses import Address
 from gateway.model.errors import ConfigError
-from gateway.settings import Address, Settings, load_settings
+from gateway.settings import Settings, load_settings
 from scripts.command_line import commands, flags
 
 HASH = "ab" * 32

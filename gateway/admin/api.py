@@ -11,19 +11,16 @@ from starlette.routing import Route
 
 from gateway.admin import queries, search
 from gateway.admin.access.gate import Gate
-from gateway.admin.bodies import read_reason
-from gateway.facts import jsontext
+from gateway.admin.bodies import MAX_LIMIT, json_response, limit_of, read_reason
 from gateway.facts.times import timestamp
 from gateway.guard.holds.approvals import Approvals
 from gateway.guard.holds.quorum import Quorum
 from gateway.model.approvers import Approver, describe
-from gateway.model.errors import BadRequest
 from gateway.model.items import Json
 from gateway.state.records import Hold, ProgramRecord
 from gateway.state.store import Store
 from gateway.state.transaction import Transaction
 
-MAX_LIMIT = 1000
 _LIMIT = 100
 
 
@@ -176,14 +173,3 @@ class Api:
             "used": program.used,
             "limits": dict(self._approvals.policy.limits.budgets["program"]),
         }
-
-
-def json_response(value: Json, status: int = 200) -> Response:
-    return Response(jsontext.dumps(value), status, media_type="application/json")
-
-
-def limit_of(request: Request, default: int) -> int:
-    text = request.query_params.get("limit", str(default))
-    if not (text.isdecimal() and len(text) < 10 and 1 <= int(text) <= MAX_LIMIT):
-        raise BadRequest("QUERY_INVALID", f"limit must be from 1 to {MAX_LIMIT}; read on with after=LAST_ID.")
-    return int(text)

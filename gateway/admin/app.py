@@ -8,8 +8,9 @@ from starlette.routing import Route
 from starlette.types import ASGIApp
 
 from gateway.admin.access.gate import Gate
-from gateway.admin.api import Api, json_response
+from gateway.admin.api import Api
 from gateway.admin.blocks import BlocksApi
+from gateway.admin.bodies import json_response
 from gateway.admin.console.pages import page, wants_a_page
 from gateway.admin.console.routes import Console
 from gateway.admin.conversations import ConversationsApi
@@ -26,10 +27,10 @@ from gateway.wire.errors import envelope
 
 
 def api_routes(gate: Gate, store: Store, guard: Guard, overview: Overview) -> list[Route]:
-    """The manual lists these, with their handlers' docstrings."""
+    """Returns the API's routes. The manual lists them, with their handlers' docstrings."""
     return [
         *Api(gate, store, guard.approvals).routes,
-        *BlocksApi(gate, guard.operating).routes,
+        *BlocksApi(gate, guard.block_editor).routes,
         *LimitsApi(gate, store, guard).routes,
         *ConversationsApi(gate, store).routes,
         *overview.routes,

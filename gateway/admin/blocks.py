@@ -10,11 +10,10 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from gateway.admin.access.gate import Gate
-from gateway.admin.api import MAX_LIMIT, json_response, limit_of
-from gateway.admin.bodies import checked_reason, read_json, read_reason
+from gateway.admin.bodies import MAX_LIMIT, checked_reason, json_response, limit_of, read_json, read_reason
 from gateway.facts.ids import id_text
 from gateway.facts.times import timestamp
-from gateway.guard.blocks.operating import Operating
+from gateway.guard.blocks.editor import BlockEditor
 from gateway.model.approvers import Approver
 from gateway.model.askers import MAX_LENGTH
 from gateway.model.errors import BadRequest
@@ -26,9 +25,9 @@ _KEYS = (*SUBJECTS, "reason", "expires_at")
 
 
 class BlocksApi:
-    def __init__(self, gate: Gate, operating: Operating) -> None:
+    def __init__(self, gate: Gate, editor: BlockEditor) -> None:
         self._gate = gate
-        self._operating = operating
+        self._editor = editor
         self.routes = [
             Route("/api/blocks", self._list),
             Route("/api/blocks", self._add, methods=["POST"]),
@@ -37,20 +36,20 @@ class BlocksApi:
 
     async def _list(self, request: Request) -> Response:
         """Lists the blocks in force."""
-        blocks = await self._operating.listed(await self._gate.identify_caller(request))
+        blocks = await self._editor.listed(await self._gate.identify_caller(request))
         page, has_more = page_of(blocks, limit_of(request, MAX_LIMIT), request.query_params.get("after", ""))
         return json_response({"data": list(map(_shown, page)), "has_more": has_more})
 
     async def _add(self, request: Request) -> Response:
         """Adds the block in the body, and returns it with 201."""
         operator = await self._gate.identify_caller(request)
-        await self._operating.add(block := read_block(await read_json(request), operator), operator)
+        await self._editor.add(block := read_block(await read_json(request), operator), operator)
         return json_response(_shown(block), 201)
 
     async def _lift(self, request: Request) -> Response:
         """Lifts the block and returns it."""
         operator, id = await self._gate.identify_caller(request), request.path_params["id"]
-        return json_response(_shown(await self._operating.lift(id, operator, await read_reason(request))))
+        return json_response(_shown(await self._editor.lift(id, operator, await read_reason(request))))
 
 
 def page_of(blocks: list[Block], limit: int, after: str) -> tuple[list[Block], bool]:

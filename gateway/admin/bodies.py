@@ -1,7 +1,8 @@
-"""Reads what an approver sends, within stated limits."""
+"""Reads the body and the paging that an approver sends, within stated limits, and writes a JSON answer."""
 
 from starlette.datastructures import QueryParams
 from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
 
 from gateway.facts import jsontext
 from gateway.model.errors import BadRequest
@@ -9,6 +10,7 @@ from gateway.model.items import Json
 
 MAX_BODY = 256 * 1024
 MAX_REASON = 500
+MAX_LIMIT = 1000
 
 
 async def read_form(request: Request) -> QueryParams:
@@ -33,6 +35,25 @@ def checked_reason(reason: str) -> str:
     if len(reason) > MAX_REASON:
         raise BadRequest("REASON_TOO_LONG", f"A reason may have at most {MAX_REASON} characters.")
     return reason.strip()
+
+
+def limit_of(request: Request, default: int) -> int:
+    text = request.query_params.get("limit", str(default))
+    if not (text.isdecimal() and len(text) < 10 and 1 <= int(text) <= MAX_LIMIT):
+        raise BadRequest("QUERY_INVALID", f"limit must be from 1 to {MAX_LIMIT}; read on with after=LAST_ID.")
+    return int(text)
+
+
+def skip_of(request: Request) -> int:
+    """Returns how many entries of a timeline come before this page."""
+    skip = request.query_params.get("skip", "0")
+    if not (skip.isdecimal() and len(skip) < 10):
+        raise BadRequest("QUERY_INVALID", "skip must be a whole number.")
+    return int(skip)
+
+
+def json_response(value: Json, status: int = 200) -> Response:
+    return Response(jsontext.dumps(value), status, media_type="application/json")
 
 
 async def _read(request: Request) -> bytes:

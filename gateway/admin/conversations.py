@@ -6,7 +6,7 @@ from starlette.routing import Route
 
 from gateway.admin import search
 from gateway.admin.access.gate import Gate
-from gateway.admin.api import json_response, limit_of
+from gateway.admin.bodies import json_response, limit_of
 from gateway.state.store import Store
 
 _LIMIT = 100

@@ -10,7 +10,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from gateway.admin.access.gate import Gate
-from gateway.admin.api import json_response, limit_of
+from gateway.admin.bodies import json_response, limit_of
 from gateway.facts.times import timestamp
 from gateway.guard.budgets import tallies
 from gateway.guard.guard import Guard

@@ -89,7 +89,7 @@ class Metrics:
         self._added = self._histogram("added", "The gateway's own time in governed requests", _ADDED_SECONDS)
         self._codes: set[str] = set()
         self._paused: WeakValueDictionary[str, stopwatch.Stopwatch] = WeakValueDictionary()
-        """By the hold that has paused each."""
+        """The stopwatches of requests that wait, by the hold that has paused each."""
         self._holds_open = Gauge("ptc_gateway_holds_open", "Calls that wait for approval", registry=self.registry)
         self._limit_used = Gauge(
             "ptc_gateway_limit_used_ratio",
@@ -119,7 +119,7 @@ class Metrics:
         self._gauge("spool_limit_bytes", "The size at which the spool is full", lambda: outbox.backlog.limit)
 
     async def refresh(self) -> None:
-        """Before a scrape. If the store does not answer, the last count stands."""
+        """Reads the store before a scrape. If the store does not answer, the last count stands."""
         if self._counting is None or self._counting.done():
             self._counting = asyncio.create_task(self._read_store())
         await asyncio.wait([self._counting], timeout=_PATIENCE)
@@ -194,7 +194,7 @@ class Metrics:
         return code if code in self._codes else "other"
 
     def _counter(self, name: str, description: str, *labels: str) -> Callable[..., Counter]:
-        """From label values to their series. The library's own lookup costs more than the count."""
+        """Returns a function from label values to their series. The library's own lookup costs more than the count."""
         counter = Counter(f"ptc_gateway_{name}", description, labels, registry=self.registry)
         return cache(counter.labels) if labels else lambda: counter
 

@@ -13,7 +13,7 @@ from starlette.routing import Route
 
 from gateway.admin import queries
 from gateway.admin.access.gate import Gate
-from gateway.admin.api import json_response
+from gateway.admin.bodies import json_response
 from gateway.admin.health import Readiness
 from gateway.facts.times import timestamp
 from gateway.model.approvers import Approver

@@ -29,7 +29,7 @@ FILTERS = (*WHO, *OF_EVENTS, "since")
 VERDICTS = ("allow", "hold", "deny", "stop", "refused")
 
 _ROWS = 1000
-"""In one read, so that no request waits long behind a search."""
+"""The most rows in one read, so that nobody waits long behind a search."""
 _LAST = "~"
 
 
@@ -72,7 +72,7 @@ class Search:
         self._first = _first_id(self._filters.get("since"))
         self._totals = Totals()
         self._conversations: dict[str, tuple[str, Totals]] = {}
-        """Each with its latest row that matches, the latest first."""
+        """Each conversation has its latest row that matches, and the latest comes first."""
         self._events: list[tuple[str, int]] = []
         self._most_events, self._after = 0, _LAST
 

@@ -26,11 +26,12 @@ from gateway.doctor.local import LocalChecks
 from gateway.doctor.recording import Recorder, UpstreamRecorder
 from gateway.doctor.sanitising import Sanitiser
 from gateway.doctor.trials import Application, Trial
+from gateway.facts.addresses import Address
 from gateway.facts.prices import Prices
 from gateway.model.errors import ConfigError
 from gateway.model.usage import Usage
 from gateway.proxy.routes import TABLES
-from gateway.settings import Address, Client, Settings, read_secret
+from gateway.settings import Client, Settings, read_secret
 
 LIKELY = Usage(input_tokens=15_000, output_tokens=2_500, summed=True)
 """A guess at all of one vendor's trials, which take about 13 requests. A program's tools are most of the input."""

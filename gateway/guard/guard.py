@@ -13,8 +13,8 @@ from gateway.audit_settings import ArgumentPrivacy
 from gateway.guard import identity, programs
 from gateway.guard.admission.toolbox import Toolbox
 from gateway.guard.audit_context import AuditContext
+from gateway.guard.blocks.editor import BlockEditor
 from gateway.guard.blocks.in_force import Blocks
-from gateway.guard.blocks.operating import Operating
 from gateway.guard.conversation.archive import Archive
 from gateway.guard.conversation.conversation import Conversation
 from gateway.guard.conversation.owners import Owners
@@ -49,7 +49,7 @@ class Guard:
         self.enforcing = enforcing
         self.approvals = Approvals(policy, store, enforcing=enforcing)
         self.blocks = Blocks(store)
-        self.operating = Operating(self.blocks, store, self.audit)
+        self.block_editor = BlockEditor(self.blocks, store, self.audit)
         self.archive = Archive(store, enforcing=enforcing)
         self.owners = Owners(store)
         self._policy = policy

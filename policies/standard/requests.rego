@@ -4,6 +4,7 @@
 package standard.requests
 
 import data.policy
+import data.standard.matchers
 import data.standard.verdict
 
 findings := [] if {
@@ -42,11 +43,7 @@ _unpriced contains verdict.stop("PRICE_UNKNOWN", "budgets.price", words) if {
 	]
 }
 
-_listed(name) if {
-	is_string(name)
-	some model in policy.requests.models
-	glob.match(model, null, name)
-}
+_listed(name) if matchers.named(policy.requests.models, name)
 
 _limits_cost if {
 	some budget in policy.budgets

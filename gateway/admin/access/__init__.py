@@ -1,1 +1,1 @@
-"""Who is asking: an approver's token, a console login or single sign-on. Which holds are theirs is the desk's rule."""
+"""Finds who is asking, by a token, a console login or single sign-on. `guard.holds` says what they may decide."""

@@ -103,14 +103,14 @@ class Gate:
         raise BadRequest("LOGIN_REQUIRED", "Send an approver's token, as Authorization: Bearer TOKEN.", 401)
 
     async def identify_sender(self, request: Request, form: QueryParams) -> Identity:
-        """Who sent this form, once it is known to come from a page that the console gave them."""
+        """Returns who sent this form, once it is known to come from a page that the console gave them."""
         self.forgery.check_origin(request)
         identity = await self.identify(request)
         self.forgery.check_token(form.get("csrf", ""), identity.holder)
         return identity
 
     async def check_token(self, request: Request, token: bytes) -> str:
-        """The hash of an approver's token. Looking up a hash leaks nothing of the token through timing."""
+        """Returns the hash of an approver's token. Looking up a hash leaks nothing of the token through timing."""
         await self._slow_down(request)
         if (digest := _digest(token)) not in self._approvers:
             self._refuse(request)

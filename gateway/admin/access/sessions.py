@@ -43,7 +43,7 @@ class Sessions:
         self._set(response, "session", "", max_age=0)
 
     def browser(self, request: Request) -> str:
-        """What the login form's CSRF token is bound to, since there is no login yet. Empty for a new browser."""
+        """Returns what the login form's CSRF token is bound to, since there is no login yet. A new browser has none."""
         return request.cookies.get(f"{self._prefix}browser", "")
 
     def mark_browser(self, response: Response, mark: str) -> None:

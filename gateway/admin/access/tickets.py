@@ -15,7 +15,7 @@ class Tickets:
         return self._keys.seal(f"{int(time.time()) + LIFETIME} {text}".encode(), purpose.encode()).hex()
 
     def read(self, purpose: str, ticket: str) -> str | None:
-        """None if it was not issued here, was issued for another purpose, or has expired."""
+        """Returns the ticket's text, or None if it has expired or was not issued here for this purpose."""
         try:
             data = self._keys.unseal(bytes.fromhex(ticket), purpose.encode())
         except ValueError:

@@ -1,30 +1,27 @@
 """The console's page of blocks, and its forms."""
 
 import time
-from collections.abc import Awaitable, Callable
 
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from gateway.admin.access.gate import Gate, Identity
+from gateway.admin.access.gate import Gate
 from gateway.admin.blocks import SUBJECTS, page_of, read_block
 from gateway.admin.bodies import read_form
-from gateway.admin.console.pages import done, explaining
+from gateway.admin.console.pages import Show, done, explaining
 from gateway.facts.times import timestamp
-from gateway.guard.blocks.operating import Operating
+from gateway.guard.blocks.editor import BlockEditor
 from gateway.model.errors import BadRequest
 
 _BLOCKS = 100
 _TERMS = {"until lifted": 0, "15 minutes": 900, "1 hour": 3600, "1 day": 86400, "7 days": 7 * 86400}
 
-Show = Callable[[Request, Identity, str, dict[str, object]], Awaitable[Response]]
-
 
 class BlocksPage:
-    def __init__(self, gate: Gate, operating: Operating, show: Show, *, enforcing: bool) -> None:
+    def __init__(self, gate: Gate, editor: BlockEditor, show: Show, *, enforcing: bool) -> None:
         self._gate = gate
-        self._operating = operating
+        self._editor = editor
         self._show = show
         self._enforcing = enforcing
         self.routes = [
@@ -35,7 +32,7 @@ class BlocksPage:
 
     async def _list(self, request: Request) -> Response:
         identity, after = await self._gate.identify(request), request.query_params.get("after", "")
-        blocks, has_more = page_of(await self._operating.listed(identity.approver), _BLOCKS, after)
+        blocks, has_more = page_of(await self._editor.listed(identity.approver), _BLOCKS, after)
         form = {"subjects": SUBJECTS, "terms": _TERMS, "enforcing": self._enforcing}
         return await self._show(request, identity, "blocks", {"blocks": blocks, "has_more": has_more, **form})
 
@@ -46,10 +43,10 @@ class BlocksPage:
             raise BadRequest("BODY_INVALID", "Choose how long the block lasts.")
         body = {key: form.get(key) or None for key in (*SUBJECTS, "reason")}
         body["expires_at"] = timestamp(time.time() + seconds) if seconds else None
-        await self._operating.add(read_block(body, operator), operator)
+        await self._editor.add(read_block(body, operator), operator)
         return done(request, "Added the block.", "blocks")
 
     async def _lift(self, request: Request) -> Response:
         identity = await self._gate.identify_sender(request, await read_form(request))
-        await self._operating.lift(request.path_params["id"], identity.approver, "")
+        await self._editor.lift(request.path_params["id"], identity.approver, "")
         return done(request, "Lifted the block.", "blocks")

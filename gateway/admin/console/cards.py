@@ -16,7 +16,7 @@ _LARGEST_IN_A_LIST = 200_000
 
 
 @dataclass(frozen=True)
-class Context:
+class CardProgram:
     """A program that made some of a card's calls."""
 
     id: str
@@ -28,7 +28,7 @@ class Context:
 @dataclass(frozen=True)
 class Card:
     holds: list[Hold]
-    programs: list[Context]
+    programs: list[CardProgram]
     unfolded: set[str]
     """The holds that this approver has unfolded."""
     now: float
@@ -44,7 +44,7 @@ class Card:
 
     @cached_property
     def decidable(self) -> set[str]:
-        """These the approver may reject and unfold."""
+        """Returns the holds that the approver may reject and unfold."""
         return {hold.id for hold in self.pending if not self.objection(hold, approving=False)}
 
     @cached_property
@@ -81,7 +81,7 @@ def read_card(tx: Transaction, holds: list[Hold], approver: Approver, policy: Po
     opened = {hold.program for hold in unfolded}
     hashes = {hold.program: hold.program_sha256 or "" for hold in holds if hold.program}
     programs = [
-        Context(id, sha256, queries.source(tx, id, unfolded=id in opened), queries.timeline(tx, id))
+        CardProgram(id, sha256, queries.source(tx, id, unfolded=id in opened), queries.timeline(tx, id))
         for id, sha256 in hashes.items()
     ]
     return Card(holds, programs, {hold.id for hold in unfolded}, tx.now, approver, policy)

@@ -8,10 +8,9 @@ from starlette.routing import Route
 
 from gateway.admin import search
 from gateway.admin.access.gate import Gate
-from gateway.admin.console.blocks import Show
-from gateway.admin.console.pages import explaining
+from gateway.admin.bodies import skip_of
+from gateway.admin.console.pages import Show, explaining
 from gateway.facts.times import timestamp
-from gateway.model.errors import BadRequest
 from gateway.state.store import Store
 
 _FOUND = 50
@@ -48,11 +47,3 @@ class ConversationPages:
         return await self._show(
             request, identity, "conversation", {"found": found, "skip": skip, "at": request.query_params.get("at")}
         )
-
-
-def skip_of(request: Request) -> int:
-    """Returns how many entries of a timeline come before this page."""
-    skip = request.query_params.get("skip", "0")
-    if not (skip.isdecimal() and len(skip) < 10):
-        raise BadRequest("QUERY_INVALID", "skip must be a whole number.")
-    return int(skip)

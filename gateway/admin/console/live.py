@@ -18,7 +18,7 @@ from gateway.state.store import Store
 MOST_STREAMS = 200
 _HEARTBEAT = 20.0
 _PAUSE = 0.25
-"""After each message, so that a burst of commits costs one page."""
+"""Seconds to wait after each message, so that a burst of commits costs one page."""
 
 
 class Live:

@@ -8,12 +8,16 @@ from urllib.parse import urlencode
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from gateway.admin.api import json_response
+from gateway.admin.access.gate import Identity
+from gateway.admin.bodies import json_response
 from gateway.admin.headers import ERROR_HEADERS
 from gateway.admin.refusals import record_refusal
 from gateway.model.errors import GatewayError
 
 Endpoint = Callable[[Request], Awaitable[Response]]
+Context = dict[str, object]
+Show = Callable[[Request, Identity, str, Context], Awaitable[Response]]
+"""Renders the named template inside the frame that every signed-in page has."""
 
 _renderers = ThreadPoolExecutor(2, "console")
 """Each busy thread makes the event loop wait its turn for the interpreter. With two, one long page stops no other."""

@@ -1,25 +1,24 @@
 """The console's pages, and the forms on them."""
 
 from functools import partial
-from importlib.resources import files
 from typing import Literal
 
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
 
 from gateway.admin import limits, queries, search
 from gateway.admin.access.gate import Gate, Identity
-from gateway.admin.bodies import checked_reason, read_form
+from gateway.admin.bodies import checked_reason, read_form, skip_of
 from gateway.admin.console.blocks import BlocksPage
 from gateway.admin.console.cards import Card, read_card
-from gateway.admin.console.conversations import ConversationPages, skip_of
+from gateway.admin.console.conversations import ConversationPages
 from gateway.admin.console.live import Live
 from gateway.admin.console.login import Login
-from gateway.admin.console.overview import OverviewPage
-from gateway.admin.console.pages import done, explaining, page
+from gateway.admin.console.pages import Context, done, explaining, page
 from gateway.admin.overview import Overview
+from gateway.facts.units import counted
 from gateway.guard.guard import Guard
 from gateway.model.errors import BadRequest
 from gateway.state import tags
@@ -32,9 +31,6 @@ _RECENT = 5
 _PROGRAMS = 50
 _KEYS = 10
 _OUTCOMES: dict[str, Literal["approved", "rejected"]] = {"approve": "approved", "reject": "rejected"}
-_MEDIA_TYPES = {"css": "text/css", "js": "text/javascript", "svg": "image/svg+xml"}
-
-Context = dict[str, object]
 
 
 class Console:
@@ -43,6 +39,7 @@ class Console:
         self._store = store
         self._guard = guard
         self._approvals = guard.approvals
+        self._read_overview = overview.read
         self.routes = [
             Route("/", explaining(self._waiting)),
             Route("/holds/{id}", explaining(self._hold)),
@@ -52,10 +49,10 @@ class Console:
             Route("/programs/{id}", explaining(self._program)),
             Route("/programs/{id}/stop", explaining(self._stop), methods=["POST"]),
             Route("/limits", explaining(self._limits)),
+            Route("/overview", explaining(self._overview)),
             Route("/events", Live(gate, store, guard.approvals.stopping).stream),
-            Route("/static/{name}", _static),
-            *OverviewPage(gate, overview, self._page).routes,
-            *BlocksPage(gate, guard.operating, self._page, enforcing=guard.enforcing).routes,
+            Mount("/static", StaticFiles(packages=[("gateway.admin.console", "static")], follow_symlink=True)),
+            *BlocksPage(gate, guard.block_editor, self._page, enforcing=guard.enforcing).routes,
             *ConversationPages(gate, store, self._page).routes,
             *Login(gate).routes,
         ]
@@ -68,10 +65,11 @@ class Console:
             return {
                 "cards": [self._card(tx, batch, identity) for batch in batches],
                 "has_more": has_more,
+                "after": after,
                 "recent": queries.closed_batches(tx, identity.approver, _RECENT),
             }
 
-        return await self._page(request, identity, "waiting", await self._store.read(read), after=after)
+        return await self._page(request, identity, "waiting", await self._store.read(read))
 
     async def _hold(self, request: Request) -> Response:
         identity = await self._gate.identify(request)
@@ -98,13 +96,12 @@ class Console:
         if not ids or outcome is None:
             raise BadRequest("DECISION_INVALID", "Select at least one call, then approve or reject.")
         holds = await self._approvals.decide(ids, outcome, identity.approver, checked_reason(form.get("reason", "")))
-        calls = "1 call" if len(holds) == 1 else f"{len(holds)} calls"
         left = sum(hold.status == "pending" for hold in holds)
         rest = f" {left} still {'needs' if left == 1 else 'need'} someone else's approval." if left else ""
         batch = await self._store.read(lambda tx: queries.batch(tx, holds[0].wait))
         if outcome == "approved" and (others := sum(hold.status == "pending" for hold in batch) - left) > 0:
             rest += f" Nothing is released until {others} more {'is' if others == 1 else 'are'} decided."
-        return done(request, f"{outcome.capitalize()} {calls}.{rest}", f"holds/{holds[0].id}")
+        return done(request, f"{outcome.capitalize()} {counted(len(holds), 'call')}.{rest}", f"holds/{holds[0].id}")
 
     async def _programs(self, request: Request) -> Response:
         identity, query = await self._gate.identify(request), request.query_params
@@ -121,6 +118,11 @@ class Console:
         levels = await self._store.read(lambda tx: limits.listed(tx, self._guard, identity.approver, query, _KEYS))
         return await self._page(request, identity, "limits", {"levels": levels})
 
+    async def _overview(self, request: Request) -> Response:
+        identity = await self._gate.identify(request)
+        found = await self._read_overview(identity.approver, request.query_params.get("period", "24h"))
+        return await self._page(request, identity, "overview", {"found": found})
+
     async def _program(self, request: Request) -> Response:
         identity, id = await self._gate.identify(request), request.path_params["id"]
         skip = skip_of(request)
@@ -129,6 +131,7 @@ class Console:
             program = queries.program(tx, identity.approver, id)
             return {
                 "program": program,
+                "skip": skip,
                 "enforcing": self._guard.enforcing,
                 "run": queries.run(tx, program.run_id),
                 "source": queries.source(tx, id),
@@ -136,8 +139,7 @@ class Console:
                 "cuts": search.cuts(tx, program, timeline),
             }
 
-        context = await self._store.read(read)
-        return await self._page(request, identity, "program", context, skip=skip)
+        return await self._page(request, identity, "program", await self._store.read(read))
 
     async def _stop(self, request: Request) -> Response:
         form, id = await read_form(request), request.path_params["id"]
@@ -145,20 +147,11 @@ class Console:
         await self._approvals.stop_program(id, identity.approver, checked_reason(form.get("reason", "")))
         return done(request, "Stopped the program.", f"programs/{id}")
 
-    async def _page(
-        self, request: Request, identity: Identity, name: str, context: Context, **more: object
-    ) -> Response:
+    async def _page(self, request: Request, identity: Identity, name: str, context: Context) -> Response:
         frame = {
             "identity": identity,
             "csrf": self._gate.forgery.token_for(identity.holder),
             "waiting": await self._store.read(partial(queries.count_pending, approver=identity.approver)),
             "policy": self._approvals.policy,
         }
-        return await page(request, name, 200, **frame, **context, **more)
-
-
-async def _static(request: Request) -> Response:
-    for file in (files("gateway.admin.console") / "static").iterdir():
-        if file.name == request.path_params["name"]:
-            return Response(file.read_bytes(), media_type=_MEDIA_TYPES.get(file.name.rpartition(".")[2]))
-    raise HTTPException(404)
+        return await page(request, name, 200, **frame, **context)

@@ -67,7 +67,7 @@ class AgentCallJudging:
             if denial := answers.get(0):
                 record.denial, turns.root(turn).withheld = denial, True
             elif call.kind == "mcp":
-                turn.leave[call.call_id] = likeness(call)
+                turn.mcp_approvals[call.call_id] = likeness(call)
             if stop:
                 turns.stop(turn, stop)
         return Ruling()

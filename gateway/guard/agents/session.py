@@ -59,7 +59,7 @@ class AgentGuard:
         state.store = state.store.of_shared(session_id, lambda tx: {state.principal, *Turns(tx, session_id).owners()})
 
     async def permits(self, tool: Tool) -> bool:
-        """A question only: nothing goes on the record."""
+        """Returns whether policy leaves the tool any caller. Nothing goes on the record."""
         review = await self._state.policy.review(self._state.scene(), [tool])
         return bool(review.tools[0].grant.callers)
 
@@ -71,7 +71,7 @@ class AgentGuard:
         return known.container if known else None
 
     async def describe(self, request: Request, *, claim: bool = False, container: str | None = None) -> AgentSession:
-        """The session's settings, as upstream has just shown them. To `claim` it is to give it work.
+        """Stores the session's settings, as upstream has just shown them. To `claim` it is to give it work.
 
         A session that is first seen in any other way has a past that the gateway has no record of.
         """
@@ -110,7 +110,7 @@ class AgentGuard:
         return await self._run(lambda turns: any(tool.hosted for tool in _tools(turns.session)))
 
     async def rule(self, sighting: Sighting) -> Standing:
-        """The verdict on record, after making one if it is due. This never waits for an approver."""
+        """Returns the verdict on record, after making one if it is due. This never waits for an approver."""
         while True:
             seen, standing = await self._run(lambda turns: _look(turns, sighting))
             if standing:
@@ -145,7 +145,7 @@ class AgentGuard:
 
         def look(turns: Turns) -> tuple[bool, str | None]:
             turn = turns.find(turn_id)
-            requests = (id for id, alike in (turn.leave if turn else {}).items() if alike == likeness(call))
+            requests = (id for id, alike in (turn.mcp_approvals if turn else {}).items() if alike == likeness(call))
             return turns.tx.get(AgentCall, turns.call_id(turn_id, call.call_id)) is not None, next(requests, None)
 
         counted, approval_id = await self._run(look)
@@ -160,7 +160,7 @@ class AgentGuard:
                 if look(turns) == (False, used):
                     turns.tx.add(AgentCall(id=turns.call_id(turn_id, call.call_id)))
                     turn, ledger = turns.open(turn_id), state.ledger(turns.tx)
-                    turn.leave.pop(used or "", None)
+                    turn.mcp_approvals.pop(used or "", None)
                     batch.hosted.record(turns.tx, ledger)
                     if sighting.usage != Usage():
                         book_apart(turns.tx, state, ledger, replace(batch.response, usage=sighting.usage))
@@ -191,7 +191,7 @@ class AgentGuard:
         await self._run(lambda turns: TurnCosts(turns, self._state_for).total(usage, turn_ids, idle=idle))
 
     async def check(self, reported: Reported) -> Finding | Redactor | None:
-        """How a result must change. Raises if the call was never the application's to answer."""
+        """Returns how a result must change. Raises if the call was never the application's to answer."""
         result = reported.result
 
         def look(turns: Turns) -> tuple[AgentCall | None, SeenItem | None]:
@@ -358,7 +358,7 @@ class AgentGuard:
 
 
 def _look(turns: Turns, sighting: Sighting) -> tuple[AgentCall | None, Standing | None]:
-    """No standing, if a verdict is due: the call is new, its hold has closed, or it is not the call that was judged."""
+    """Returns no standing if a verdict is due: the call is new, its hold has closed, or it has been altered."""
     call = turns.tx.get(AgentCall, record_id(turns, sighting))
     if call is None:
         return None, None

@@ -14,7 +14,7 @@ class Standing(NamedTuple):
     denial: Finding | None = None
     wait: Wait | None = None
     stop: Finding | None = None
-    """Of its run."""
+    """The finding that stopped its run."""
 
     @property
     def shown(self) -> bool:

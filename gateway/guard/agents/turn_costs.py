@@ -32,7 +32,7 @@ class TurnCosts:
         self._state_for = state_for
 
     def note(self, turn: AgentTurn, report: TurnReport) -> None:
-        """Before `turn` is marked as ended."""
+        """Books what the report says of the turn. Call it before `turn` is marked as ended."""
         session = self._turns.session
         if not report.is_root:
             return self._delegated(turn, report)
@@ -50,7 +50,7 @@ class TurnCosts:
         return self._book_turn(turn, report, before)
 
     def expect(self, *, working: bool) -> bool:
-        """Whether the session has work that nobody has seen the end of. Returns whether that is news."""
+        """Notes whether the session has work that nobody has seen the end of. Returns whether that is news."""
         session = self._turns.session
         if is_news := working != (_UNSEEN in session.unreported):
             session.unreported ^= {_UNSEEN}
@@ -58,7 +58,7 @@ class TurnCosts:
         return is_news
 
     def spare(self, state: RequestState) -> None:
-        """Before a turn's call is judged. The estimate for a turn is no reason to stop that turn.
+        """Withdraws a turn's estimate if that alone would deny the turn's own call.
 
         It still counts against other turns until this one ends, or turns that are left unfinished would all be free.
         """
@@ -72,7 +72,7 @@ class TurnCosts:
             self.expect(working=False)
 
     def total(self, usage: Usage, turn_ids: Collection[str] | None, *, idle: bool) -> None:
-        """The session's own total. `turn_ids` are all of its root turns, unless their figures add up to it."""
+        """Books the session's own total. `turn_ids` are all of its root turns, unless their figures add up to it."""
         session = self._turns.session
         if turn_ids is not None:
             figures = (_figure(turn) for id in turn_ids if (turn := self._turns.find(id)))
@@ -132,7 +132,7 @@ class TurnCosts:
             withdraw(tx, state)
 
     def _guess(self) -> Usage:
-        """For one piece of work."""
+        """Returns the estimate for one piece of work."""
         read = estimates.input_of(self._turns.session.fields + self._turns.session.tools)
         return replace(_NOTHING, input_tokens=read, output_tokens=estimates.USUAL_OUTPUT)
 

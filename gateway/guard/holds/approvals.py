@@ -66,7 +66,7 @@ class Approvals:
         await self._store_of([id]).run(lambda tx: holds.unfold(tx, self._decidable(tx, id, approver), approver.name))
 
     async def stop_program(self, id: str, approver: Approver, reason: str) -> None:
-        """Its next response or request is refused. What the application is doing for it now cannot be recalled."""
+        """Has the program's next response or request refused. What was released for it cannot be recalled."""
 
         def work(tx: Transaction) -> None:
             program = tx.get(ProgramRecord, id)

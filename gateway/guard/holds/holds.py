@@ -176,7 +176,7 @@ def close_all(tx: Transaction, wait: Wait, status: HoldStatus, approver: str | N
 
 
 def still_open(tx: Transaction, wait_id: str) -> Wait | None:
-    """The wait, if any of its holds can still be decided. Those that are overdue expire."""
+    """Returns the wait, if any of its holds can still be decided. Those that are overdue expire."""
     wait = tx.get(Wait, wait_id)
     if wait and tx.now >= wait.expires_at:
         close_all(tx, wait, "expired")
@@ -189,7 +189,7 @@ def still_open(tx: Transaction, wait_id: str) -> Wait | None:
 
 
 def end_wait(tx: Transaction, wait_id: str, *, resuming: bool = False) -> Wait | None:
-    """Give back what was reserved and the time that was waited. None if that has been done already."""
+    """Gives back what was reserved and the time that was waited. Returns None if that has been done already."""
     wait = tx.get(Wait, wait_id)
     if wait:
         close_all(tx, wait, "abandoned")

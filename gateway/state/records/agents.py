@@ -2,6 +2,8 @@
 
 # ruff: noqa: RUF012 (msgspec copies each default, and ruff cannot see that a Record is a Struct)
 
+from msgspec import field
+
 from gateway.model.usage import Usage
 from gateway.model.verdicts import Finding
 from gateway.state.records.base import Record
@@ -64,7 +66,7 @@ class AgentTurn(Record, kw_only=True):
     own: Usage | None = None
     """A root's without its subagents', and next, theirs by turn. They stand in until it has its `usage`."""
     delegated: dict[str, Usage] = {}
-    leave: dict[str, str] = {}
+    mcp_approvals: dict[str, str] = field(default={}, name="leave")
     """From each MCP approval request that was allowed to a digest of its call, until that call is seen to have run."""
     owed: set[str] = set()
     """This and the rest are kept on a root. These are the records of the denied calls that upstream still waits on."""

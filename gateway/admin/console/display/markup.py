@@ -26,7 +26,7 @@ def text(value: object) -> Markup:
 
 
 def line(value: object) -> Markup:
-    """For a name: it stays on one line, and its direction of writing stays inside it."""
+    """Shows a name on one line, and keeps its direction of writing inside it."""
     if _LONG_NAME.fullmatch(str(value)):  # Where it must wrap, it does so between its words.
         return Markup("<bdi>{}</bdi>").format(Markup("<wbr>").join(_JOINT.split(str(value))))
     return Markup("<bdi>{}</bdi>").format(_named("\n").join(map(text, str(value).split("\n"))))
@@ -40,7 +40,7 @@ def tool(name: object) -> Markup:
 
 
 def sentence(message: object) -> Markup:
-    """Policy's messages put names between backticks."""
+    """Shows a policy's message, which puts names between backticks."""
     parts = str(message).split("`")
     if len(parts) % 2 == 0:
         return line(message)

@@ -4,29 +4,12 @@ from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple
 
+from gateway.audit.events import ProgramEvent
 from gateway.facts import units
 from gateway.model.items import Json
 from gateway.model.verdicts import PAST_TENSE
 
-_ON_EVERY_EVENT = frozenset(
-    (
-        "event",
-        "time",
-        "principal",
-        "user",
-        "tenant",
-        "conversation_id",
-        "conversation_key",
-        "cursor",
-        "program",
-        "policy_revision",
-        "enforced",
-        "request_id",
-        "run_id",
-        "program_id",
-        "program_sha256",
-    )
-)
+_ON_EVERY_EVENT = {*ProgramEvent.__struct_fields__, "event", "time", "cursor", "program"}
 
 
 class Entry(NamedTuple):
@@ -50,7 +33,7 @@ def turns(entries: Iterable[Entry]) -> list[tuple[str | None, list[tuple[str | N
 
 
 def calls_so_far(events: Iterable[Json], held: Iterable[str]) -> list[Entry]:
-    """Without the calls of the card that these are shown on."""
+    """Returns a program's calls, without those that are `held` on the card that shows them."""
     skipped = set(held)
     calls = (event for event in events if event.get("event") in ("call.decided", "call.observed"))
     return entries(event for event in calls if event.get("call_id") not in skipped)

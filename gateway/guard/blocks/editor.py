@@ -22,7 +22,7 @@ T = TypeVar("T")
 MOST_BLOCKS = 10_000
 
 
-class Operating:
+class BlockEditor:
     def __init__(self, blocks: Blocks, store: Store, audit: Callable[[], AuditContext]) -> None:
         self._blocks = blocks
         self._store = store
@@ -33,7 +33,7 @@ class Operating:
         return [block for block in self._blocks.in_force() if approver.sees(block.tenant)]
 
     async def add(self, block: Block, operator: Approver) -> None:
-        """Also rejects the pending holds that the block covers."""
+        """Adds the block, and rejects the pending holds that it covers."""
         _require_operator(operator)
         if not operator.sees(block.tenant):
             raise BadRequest("OPERATOR_REQUIRED", "You may block only within your own tenants. Name one.", 403)
