@@ -5,7 +5,7 @@ settings ─▶ review tools ─▶ upstream ─▶ a stream, a poll or a list �
                                └────────── answer denials, cancel stops ──────┘
 
 settings, sessions, reads   the routes;  relay: a session's event stream
-watch                       one request's view of one session;  asking: the gateway's own requests about it
+view                        one request's view of one session;  own_requests: the gateway's own requests about it
 """
 
 from gateway.exchange.agents import reads, sessions, settings

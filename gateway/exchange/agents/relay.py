@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gateway.exchange import capacity
-from gateway.exchange.agents.watch import Watch, guard_for
+from gateway.exchange.agents.view import SessionView, guard_for
 from gateway.exchange.faults import Verbatim, is_failure, own_request_failed, reading_upstream
 from gateway.exchange.ports import Answer
 from gateway.exchange.route_context import RouteContext
@@ -41,17 +41,17 @@ class Relay:
     def __init__(
         self,
         context: RouteContext,
-        watch: Watch | None,
+        view: SessionView | None,
         container: str | None = None,
         *,
         works: bool = False,
         messages: Sequence[UserMessage] = (),
     ) -> None:
-        """A stream that creates a session has no `watch` until its first event. One that `works` has input."""
+        """A stream that creates a session has no `view` until its first event. One that `works` has input."""
         self._works, self._messages = works, messages
         self._context = context
         self._application = context.application
-        self._known = watch
+        self._known = view
         self._container = container
         self._queue: asyncio.Queue[_Entry | Exception | None] = asyncio.Queue(_MOST_AHEAD)
         self._owed: list[Standing | None] = []
@@ -63,7 +63,7 @@ class Relay:
         self._is_waiting = False
 
     @property
-    def _watch(self) -> Watch:
+    def _view(self) -> SessionView:
         if self._known is None:
             raise Unreadable("its stream does not begin with the session")
         return self._known
@@ -107,12 +107,12 @@ class Relay:
 
     async def _resume(self) -> None:
         """Upstream replays nothing, and has already announced any call that is on hold. So the gateway will."""
-        session = await self._watch.fetch()
-        standings = await self._watch.actions(session)
-        self._owed += await self._watch.answer(standings)
+        session = await self._view.fetch()
+        standings = await self._view.actions(session)
+        self._owed += await self._view.answer(standings)
         if any(standing and standing.wait for standing in standings):
             event = events.own_event(events.REQUIRES_ACTION, session=session)
-            self._asked = ([], objects(await self._watch.shown_session(session, standings), "required_actions"))
+            self._asked = ([], objects(await self._view.shown_session(session, standings), "required_actions"))
             self._queue.put_nowait(_Entry(events.encoded(event), event, standings))
 
     async def _observe(self, answer: Answer) -> None:
@@ -159,22 +159,22 @@ class Relay:
         if session and item:
             raise Unreadable("an event has both a session and an item")
         if session and self._known is None:
-            self._known = Watch(self._context, required(session, "id", str))
+            self._known = SessionView(self._context, required(session, "id", str))
             await self._known.describe(session, claim=True, container=self._container)
             await self._known.hear(session, self._messages)
             await self._known.guard.expect(working=self._works)
         if turn:
-            await self._watch.see_turn(turn, optional(event, "usage", dict))
+            await self._view.see_turn(turn, optional(event, "usage", dict))
         if session:
-            await self._watch.correct(session)
-            standings = await self._watch.actions(session)
+            await self._view.correct(session)
+            standings = await self._view.actions(session)
             await self._answer(standings)
         elif item:
             if hosted := items.read_hosted(item, streamed=True):
-                await self._watch.guard.observe(hosted)
-                if not await self._watch.cancel_if_stopped(hosted.turn_id):
+                await self._view.guard.observe(hosted)
+                if not await self._view.cancel_if_stopped(hosted.turn_id):
                     raise UpstreamFault("UPSTREAM_ERROR", "Upstream did not take the cancel of a stopped turn.")
-            standings = await self._watch.rule([items.read_call(item, streamed=True)])
+            standings = await self._view.rule([items.read_call(item, streamed=True)])
             # A denial waits for the rest of its pause, which is also when upstream is ready for it. A stop does not.
             self._owed += (standing for standing in standings if standing and not standing.shown)
             if any(standing and standing.stop for standing in standings):
@@ -184,7 +184,7 @@ class Relay:
     async def _answer(self, standings: list[Standing | None]) -> None:
         owed = {(s.sighting.turn_id, s.sighting.call.call_id): s for s in [*self._owed, *standings] if s}
         self._owed = []
-        failed = await self._watch.answer(owed.values())
+        failed = await self._view.answer(owed.values())
         self._owed += failed
         self._tries = self._tries + 1 if failed else 0
         if self._tries >= _MOST_TRIES:
@@ -213,11 +213,11 @@ class Relay:
         """As it stands now, which after a wait further up the queue is not as it stood when it was read."""
         if standing is None:
             return None
-        was_held, [now] = standing.wait is not None, await self._watch.rule([standing.sighting])
+        was_held, [now] = standing.wait is not None, await self._view.rule([standing.sighting])
         while now and now.wait:
             self._is_waiting = True
             await self._context.guard.approvals.wait(now.wait, self._application.gone)
-            [now] = await self._watch.rule([standing.sighting])
+            [now] = await self._view.rule([standing.sighting])
         self._is_waiting = False
         if was_held and now and not now.shown:
             await self._answer([now])
@@ -228,22 +228,22 @@ class Relay:
         turn = event.get("turn")
         if not turn or items.is_running(turn):
             return b""
-        root = await self._watch.guard.stop_of(turn["id"])
+        root = await self._view.guard.stop_of(turn["id"])
         if root is None or root.stop is None or root.id in self._stops:
             return b""
         self._stops.add(root.id)
-        return events.error_frame(self._watch.id, Refused(root.stop.code, root.stop.message))
+        return events.error_frame(self._view.id, Refused(root.stop.code, root.stop.message))
 
     async def _shown(self, entry: _Entry, standings: list[Standing | None]) -> bytes:
         event = entry.event
         if item := event.get("item"):
-            if await self._watch.shows(item, standings[0]):
+            if await self._view.shows(item, standings[0]):
                 return entry.raw
             self._hidden.add(str(item.get("id")))
             return b""
         if not (session := event.get("session")):
             return b"" if "item_id" in event and str(event["item_id"]) in self._hidden else entry.raw
-        shown = await self._watch.shown_session(session, standings)
+        shown = await self._view.shown_session(session, standings)
         if event.get("type") == events.REQUIRES_ACTION:
             given, left = objects(session, "required_actions"), objects(shown, "required_actions")
             (given_before, left_before), self._asked = self._asked, (given, left)

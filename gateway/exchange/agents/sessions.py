@@ -3,10 +3,10 @@
 from contextlib import suppress
 from hashlib import sha256
 
-from gateway.exchange.agents.reads import watch_of
+from gateway.exchange.agents.reads import view_of
 from gateway.exchange.agents.relay import Relay
 from gateway.exchange.agents.settings import Draft, narrow_new_session, review, review_session
-from gateway.exchange.agents.watch import Watch, guard_for
+from gateway.exchange.agents.view import SessionView, guard_for
 from gateway.exchange.faults import NeverSent, Verbatim, is_failure, reading_upstream
 from gateway.exchange.route_context import RouteContext
 from gateway.exchange.threads import by_size
@@ -32,97 +32,97 @@ async def create(context: RouteContext) -> None:
     fetched = await context.fetch("POST", upstream.path, upstream.query, draft.data)
     shown = fetched.body
     with guard_for(context).enforcer.guarding(), reading_upstream():
-        watch = Watch(context, required(fetched.body, "id", str))
-        await watch.describe(fetched.body, claim=True, container=container)
-        await watch.hear(fetched.body, messages)
-        await watch.guard.expect(working=works)
-        await watch.settle_up(fetched.body)
-        shown = await watch.see_session(fetched.body)
+        view = SessionView(context, required(fetched.body, "id", str))
+        await view.describe(fetched.body, claim=True, container=container)
+        await view.hear(fetched.body, messages)
+        await view.guard.expect(working=works)
+        await view.settle_up(fetched.body)
+        shown = await view.see_session(fetched.body)
     return await context.respond(fetched, shown if context.guard.enforcing else fetched.body)
 
 
 async def update(context: RouteContext) -> None:
-    draft, upstream, watch = await Draft.read(context), context.upstream, watch_of(context)
+    draft, upstream, view = await Draft.read(context), context.upstream, view_of(context)
     async with draft as body:
         check_spelling(body, HOLDER_KEYS)
         if agent := section(body, "agent", KEYS):
-            session = await watch.fetch()
+            session = await view.fetch()
             before = Setup.of_session(session)
             # Calls that were made under the old list are judged under it.
-            await watch.actions(session)
+            await view.actions(session)
             setup = Setup(agent, {"model": before.agent.get("model")}, generates="model" in agent)
             admission = await review(context, setup)
             if "tools" in agent:
                 body["agent"] = agent | setup.edits(admission)
                 if before.runs_programs and session.get("status") != "idle":
-                    await watch.guard.note(programs_linger=True)
+                    await view.guard.note(programs_linger=True)
     fetched = await context.fetch("POST", upstream.path, upstream.query, draft.data)
     shown = fetched.body
-    with watch.guard.enforcer.guarding(), reading_upstream():
-        await watch.describe(fetched.body)
-        shown = await watch.see_session(fetched.body)
+    with view.guard.enforcer.guarding(), reading_upstream():
+        await view.describe(fetched.body)
+        shown = await view.see_session(fetched.body)
     await context.respond(fetched, shown if context.guard.enforcing else fetched.body)
 
 
 async def follow(context: RouteContext) -> None:
     async with context.upstream.call("GET", context.upstream.path, context.upstream.query) as answer:
-        await Relay(context, watch_of(context)).run(answer)
+        await Relay(context, view_of(context)).run(answer)
 
 
 async def submit(context: RouteContext) -> None:
-    submission, watch = await context.read(Submission), watch_of(context)
+    submission, view = await context.read(Submission), view_of(context)
     replaced: dict[int, Finding | Redactor] = {}
     estimated = False
     if not submission.only_cancels:
         await context.require_unblocked()
-        with watch.guard.enforcer.guarding(), reading_upstream():
-            replaced = await _admit(context, watch, submission)
-            estimated = submission.gives_work and await watch.guard.expect(working=True)
+        with view.guard.enforcer.guarding(), reading_upstream():
+            replaced = await _admit(context, view, submission)
+            estimated = submission.gives_work and await view.guard.expect(working=True)
     body = await by_size(len(submission.data), submission.admitted, replaced if context.guard.enforcing else {})
-    await _send(context, watch, "POST", body, ends_turn=submission.cancels, estimated=estimated)
+    await _send(context, view, "POST", body, ends_turn=submission.cancels, estimated=estimated)
 
 
 async def delete(context: RouteContext) -> None:
-    watch = watch_of(context)
+    view = view_of(context)
     # What it has used cannot be read afterwards.
     with suppress(GatewayError, Unreadable, Verbatim):
-        if await watch.guard.known():
-            await watch.settle_up(await watch.fetch(), last=True)
-    await _send(context, watch, "DELETE", b"", ends_turn=True)
+        if await view.guard.known():
+            await view.settle_up(await view.fetch(), last=True)
+    await _send(context, view, "DELETE", b"", ends_turn=True)
 
 
-async def _admit(context: RouteContext, watch: Watch, submission: Submission) -> dict[int, Finding | Redactor]:
-    session = await watch.fetch()
-    await watch.see_session(session)
+async def _admit(context: RouteContext, view: SessionView, submission: Submission) -> dict[int, Finding | Redactor]:
+    session = await view.fetch()
+    await view.see_session(session)
     if submission.gives_work:
-        if not await watch.settle_up(session):
-            await watch.catch_up()
-        await review_session(context, watch, session)
-        await watch.describe(session, claim=True)
+        if not await view.settle_up(session):
+            await view.catch_up()
+        await review_session(context, view, session)
+        await view.describe(session, claim=True)
         if session.get("status") == "idle":
-            await watch.guard.note(programs_linger=False, latest=None)
-            await watch.hear(session, submission.messages)
+            await view.guard.note(programs_linger=False, latest=None)
+            await view.hear(session, submission.messages)
     replaced = {}
     for index, reported in submission.reported.items():
         try:
-            if change := await watch.guard.check(reported):
+            if change := await view.guard.check(reported):
                 replaced[index] = change
         except Refused:
-            await watch.see_session(session)  # If this result met a stop, its turn is cancelled now.
+            await view.see_session(session)  # If this result met a stop, its turn is cancelled now.
             raise
     # A denial in its place could reach upstream before the approval that holds the claim.
     key = dict(context.application.headers).get(b"idempotency-key")
-    await watch.guard.enforcer.claiming.require(watch.id, submission.approved, sha256(key).hexdigest() if key else "")
+    await view.guard.enforcer.claiming.require(view.id, submission.approved, sha256(key).hexdigest() if key else "")
     return replaced
 
 
 async def _send(
-    context: RouteContext, watch: Watch, method: str, body: bytes, *, ends_turn: bool, estimated: bool = False
+    context: RouteContext, view: SessionView, method: str, body: bytes, *, ends_turn: bool, estimated: bool = False
 ) -> None:
     """An application can always end a turn, even while the store is down. The turn's holds then expire."""
     upstream, known = context.upstream, None
     with suppress(Unavailable):
-        known = await watch.guard.known() if ends_turn else None
+        known = await view.guard.known() if ends_turn else None
     refused = False
     try:
         async with upstream.call(method, upstream.path, upstream.query, body) as answer:
@@ -134,8 +134,8 @@ async def _send(
     finally:
         if estimated and refused:
             with suppress(Unavailable):
-                await watch.guard.expect(working=False)
+                await view.guard.expect(working=False)
     if known and known.held and not failed:
         with suppress(Unavailable):
-            await watch.guard.abandon(known.held)
+            await view.guard.abandon(known.held)
     await context.application.respond(answer.status, answer.headers, data)

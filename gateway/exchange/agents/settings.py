@@ -3,8 +3,8 @@
 from urllib.parse import unquote
 
 from gateway.audit.sanitise import clean
-from gateway.exchange.agents.asking import get, path_of
-from gateway.exchange.agents.watch import Watch, guard_for
+from gateway.exchange.agents.own_requests import get, path_of
+from gateway.exchange.agents.view import SessionView, guard_for
 from gateway.exchange.faults import reading_request
 from gateway.exchange.route_context import PassAsItIs, RouteContext
 from gateway.facts import jsontext
@@ -61,9 +61,9 @@ async def refuse_excess(context: RouteContext, setup: Setup, subject: str, remed
         await context.refuse(Refused("TOOL_NOT_ALLOWED", message))
 
 
-async def review_session(context: RouteContext, watch: Watch, session: Object) -> None:
+async def review_session(context: RouteContext, view: SessionView, session: Object) -> None:
     """A read of a session leaves out its secrets, so the gateway cannot write a narrowed list back by itself."""
-    setup = Setup.of_session(session, await watch.guard.container())
+    setup = Setup.of_session(session, await view.guard.container())
     await refuse_excess(context, setup, "This session", "Set its `tools` again through the gateway, or start another.")
 
 
@@ -123,8 +123,8 @@ async def _review_stored(context: RouteContext) -> None:
 async def _review_target(context: RouteContext, target: Object, *, stored: bool) -> None:
     check_spelling(target, HOLDER_KEYS)
     if target.get("type") == "existing_session":
-        watch = Watch(context, required(target, "session_id", str))
-        await review_session(context, watch, await watch.fetch())
+        view = SessionView(context, required(target, "session_id", str))
+        await review_session(context, view, await view.fetch())
     elif target.get("type") != "new_session":
         raise Unreadable("`target.type` must be `new_session` or `existing_session`")
     elif stored:

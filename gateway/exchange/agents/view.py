@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import partial
 
-from gateway.exchange.agents.asking import get, path_of, tell, walk
+from gateway.exchange.agents.own_requests import get, path_of, tell, walk
 from gateway.exchange.route_context import RouteContext
 from gateway.facts.arguments import size_of
 from gateway.facts.digests import ready_for_digests
@@ -26,7 +26,7 @@ def _ready(sightings: Sequence[Sighting]) -> list[Sighting]:
     return [one._replace(call=ready_for_digests(one.call)) for one in sightings]
 
 
-class Watch:
+class SessionView:
     def __init__(self, context: RouteContext, session_id: str) -> None:
         self.id = session_id
         self.guard = guard_for(context, session_id)
