@@ -67,7 +67,7 @@ class Policy:
         rules = source.rules if source else None
         self.own = OwnRules(rules, spec, self.engines.own) if rules and self.engines.own else None
         self.documents = Documents(spec)
-        self.places = Places(source, self.documents.keys)
+        self._places = Places(source, self.documents.keys)
         self._whole: Policy | None = None
         self._views: dict[str | None, Policy] = {}
         self._reviews: Recent[Review] = Recent(20_000, weigh=lambda review: 10 + len(review.tools))
@@ -114,9 +114,16 @@ class Policy:
                 return whole
             view = copy(whole)
             view._whole, view.documents = whole, Documents(whole.spec, chosen, whole.documents)
-            view.places = Places(whole.source, chosen)
+            view._places = Places(whole.source, chosen)
             whole._views.setdefault(audience, view)
         return whole._views[audience]
+
+    @property
+    def places(self) -> Places:
+        """A reload that only moves lines keeps the policy, and gives it another source."""
+        if self._places.source is not (source := (self._whole or self).source):
+            self._places = Places(source, self.documents.keys)
+        return self._places
 
     def approvers(self, tool: str) -> tuple[str, ...]:
         """Who may decide this tool's holds. Empty means any approver."""

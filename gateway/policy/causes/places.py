@@ -52,7 +52,7 @@ class Place(NamedTuple):
 
 class Places:
     def __init__(self, source: Source | None, keys: Keys) -> None:
-        self._source, self._keys = source, keys
+        self.source, self._keys = source, keys
         self._named: Recent[tuple[Place | None, str, int]] = Recent(_REMEMBERED_CHARACTERS, lambda known: known[2])
 
     def named(self, finding: Finding, tool: str) -> tuple[Place | None, str]:
@@ -76,19 +76,19 @@ class Places:
             return self._own(finding, document or {part: {"tool": tool, "name": tool} for part in _SUBJECTS})
         if (keys := self._keys_of(finding, tool)) is None:
             return []
-        lines = self._source.file.lines if self._source else {}
+        lines = self.source.file.lines if self.source else {}
         line = next((lines[keys[:size]] for size in range(len(keys), 0, -1) if keys[:size] in lines), None)
-        return [Place(self._source.file.path.name if self._source else "policy.yaml", line, keys, keys in lines)]
+        return [Place(self.source.file.path.name if self.source else "policy.yaml", line, keys, keys in lines)]
 
     def where(self, finding: Finding, tool: str = "", document: Json = None) -> str | None:
         """Returns `path:line`, for a terminal or an editor."""
-        if self._source is None:
+        if self.source is None:
             return None
-        root = self._source.file.path.parent
+        root = self.source.file.path.parent
         return " or ".join(f"{root / one.file}:{one.line or 1}" for one in self.of(finding, tool, document)) or None
 
     def _own(self, finding: Finding, document: Json) -> list[Place]:
-        if not (rules := self._source and self._source.rules):
+        if not (rules := self.source and self.source.rules):
             return []
         fits = [(fit, rule) for rule in rules.places if (fit := rule.fit(finding, document))]
         best = max((fit for fit, _ in fits), default=None)
@@ -110,9 +110,9 @@ class Places:
         if section == "mcp_servers":
             label = unquote(tool.removeprefix("mcp:").partition(".")[0])
             return (section, label) if setting == "listed" else (section, label, setting)
-        if self._source is None or (key := self._keys.resolve(tool)) is None:
+        if self.source is None or (key := self._keys.resolve(tool)) is None:
             return ("tools", tool) if tool else ("tools",)
-        return "tools", key, *_in_entry(finding, self._source.file.value.tools[key])
+        return "tools", key, *_in_entry(finding, self.source.file.value.tools[key])
 
 
 def key_text(keys: Location) -> str:
