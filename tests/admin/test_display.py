@@ -11,7 +11,7 @@ from gateway.admin.console.display.arguments import arguments
 from gateway.admin.console.display.source import highlighted
 from gateway.admin.console.display.templates import TEMPLATES
 from gateway.admin.console.display.timeline import entries
-from gateway.facts import units
+from gateway.facts import jsontext, units
 from gateway.facts.visible import reveal
 from tests.admin.admin_gateway import MARKUP
 
@@ -114,3 +114,18 @@ def test_an_unknown_or_changed_event_shows_its_fields(name):
 )
 def test_durations(seconds, expected):
     assert units.duration(seconds) == expected
+
+
+@pytest.mark.parametrize("odd", ["plain", "half a pair: \ud83d"], ids=["plain", "half a pair"])
+def test_a_huge_list_is_shown_whole(odd):
+    numbers = [n + 0.5 for n in range(30_000)]
+    shown = read(arguments(json.dumps({"path": "a.csv", "rows": [*numbers, odd], "text": "one,\ntwo"})))
+    assert shown.startswith("patha.csv") and "one,\ntwo" in shown and odd[:5] in shown
+    assert [float(found) for found in re.findall(r"\d+\.5", shown)] == numbers
+
+
+def test_a_huge_list_is_not_parsed_which_would_keep_the_interpreter_from_the_loop(monkeypatch):
+    sizes, loads = [], jsontext.loads
+    monkeypatch.setattr(jsontext, "loads", lambda data: sizes.append(len(data)) or loads(data))
+    arguments(json.dumps({"path": "a.csv", "rows": [1.5] * 30_000}))
+    assert sizes == [len('"a.csv"')]

@@ -1,5 +1,7 @@
 """A call's arguments, laid out for reading. Every member is shown, and a string never looks like a number."""
 
+from contextlib import suppress
+
 import msgspec
 from markupsafe import Markup
 
@@ -11,12 +13,13 @@ from gateway.model.items import Json
 _DEEPEST = 3
 _MOST_MEMBERS = 30
 """A value that lies deeper, or has more, reads better as JSON."""
+_MOST_PARSED = 20_000
 _DIFF_ROWS = {"+": "added", "-": "removed", "@": "hunk"}
 
 
 def arguments(encoded: object, tool: object = "") -> Markup:
     try:
-        value = jsontext.loads(encoded.encode()) if isinstance(encoded, str) else encoded
+        value = _read(encoded.encode()) if isinstance(encoded, str) else encoded
     except jsontext.Unreadable:
         value = encoded
     value = short_first(value)
@@ -27,6 +30,19 @@ def arguments(encoded: object, tool: object = "") -> Markup:
     if not isinstance(value, dict) or len(value) > _MOST_MEMBERS:
         return _value(value, _DEEPEST)
     return _fields({key: _argument(tool, key, member) for key, member in value.items()})
+
+
+def _read(data: bytes) -> Json:
+    """Leaves a member with very many values as JSON text. No other thread could run while it was parsed."""
+    if data.count(b",") > _MOST_PARSED:
+        with suppress(msgspec.DecodeError):
+            members = {key: bytes(raw) for key, raw in msgspec.json.decode(data, type=dict[str, msgspec.Raw]).items()}
+            return {key: msgspec.Raw(own) if _is_huge(own) else jsontext.loads(own) for key, own in members.items()}
+    return jsontext.loads(data)
+
+
+def _is_huge(data: bytes) -> bool:
+    return not data.startswith(b'"') and data.count(b",") > _MOST_PARSED
 
 
 def _argument(tool: object, key: str, value: Json) -> Markup:
@@ -47,7 +63,7 @@ def _value(value: Json, depth: int) -> Markup:
         if is_long_text(value):
             return block("prose", value)
         return Markup('<q class="string">{}</q>').format(line(value))
-    if not (isinstance(value, dict | list) and value):
+    if not (isinstance(value, dict | list | msgspec.Raw) and value):
         return Markup('<span class="literal">{}</span>').format(jsontext.dumps(value).decode())
     if depth >= _DEEPEST or len(value) > _MOST_MEMBERS:
         return block("json", msgspec.json.format(msgspec.json.Encoder(decimal_format="number").encode(value)).decode())
