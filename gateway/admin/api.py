@@ -1,5 +1,6 @@
 """The JSON API for holds and programs. A long answer is built inside its read of the store, off the event loop."""
 
+import asyncio
 from functools import partial
 from typing import Literal
 
@@ -101,7 +102,7 @@ class Api:
                 "calls": queries.calls(tx, hold.program),
             }
 
-        return json_response(await self._store.read(read))
+        return await asyncio.to_thread(json_response, await self._store.read(read))
 
     async def _whole_program(self, id: str, approver: Approver) -> Response:
         def read(tx: Transaction) -> dict[str, Json]:
@@ -110,7 +111,7 @@ class Api:
             cuts = search.cuts(tx, program, timeline)
             return self._program(program) | {"source": source and source.text, "timeline": timeline, "cuts": cuts}
 
-        return json_response(await self._store.read(read))
+        return await asyncio.to_thread(json_response, await self._store.read(read))
 
     def _hold(self, hold: Hold, approver: Approver, *, unfolded: bool = False) -> dict[str, Json]:
         arguments = queries.arguments(hold, unfolded=unfolded)

@@ -53,7 +53,7 @@ def skip_of(request: Request) -> int:
 
 
 def json_response(value: Json, status: int = 200) -> Response:
-    return Response(jsontext.dumps(value), status, media_type="application/json")
+    return Response(jsontext.dumps_large(value), status, media_type="application/json")
 
 
 async def _read(request: Request) -> bytes:

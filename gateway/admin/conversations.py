@@ -1,5 +1,7 @@
 """The JSON API for conversations, and for searching their events."""
 
+import asyncio
+
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -37,4 +39,5 @@ class ConversationsApi:
     async def _show(self, request: Request) -> Response:
         """Returns the conversation, with its `runs` and `timeline`."""
         approver = await self._approver(request)
-        return json_response(await search.conversation(self._store, approver, request.path_params["id"]))
+        found = await search.conversation(self._store, approver, request.path_params["id"])
+        return await asyncio.to_thread(json_response, found)

@@ -157,12 +157,16 @@ async def conversation(store: Store, approver: Approver, key: str) -> dict[str, 
         rows += part
     if not rows:
         raise BadRequest("CONVERSATION_NOT_FOUND", "There is no such conversation.", 404)
+    return await store.read(partial(_whole, rows=rows))
+
+
+def _whole(tx: Transaction, rows: list[Entry]) -> dict[str, Json]:
     events, totals = [_event(row, index) for row in rows for index in range(len(row.events))], Totals()
     for event in events:
         verdict = "refused" if event["event"] == "request.refused" else event.get("verdict", NONE)
         totals.add(verdict, event["enforced"], event.get("code") or NONE)
     run_ids = {event["run_id"]: None for event in events if event["run_id"]}
-    runs = await store.read(lambda tx: {run.id: run.used for run in queries.as_spent(tx, tx.find(Run, "id", run_ids))})
+    runs = {run.id: run.used for run in queries.as_spent(tx, tx.find(Run, "id", run_ids))}
     return _about(rows[-1]) | {
         "first_at": timestamp(rows[0].time),
         "totals": totals.shown(),

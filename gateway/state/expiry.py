@@ -38,6 +38,7 @@ _TABLES = tuple(
     kind.table for kind in (*_KINDS, AgentCall, AgentTurn, AgentSession, SignOut, Evidence, Attribution, Tag, Entry)
 )
 _PAGE = 500
+_PAGE_BYTES = 2**20
 _FINISHED = (
     "SELECT instance FROM chains WHERE used_at < ? AND instance <> ? "
     "AND instance NOT IN (SELECT instance FROM replicas) "
@@ -55,7 +56,8 @@ async def expire(store: Store) -> None:
             after = await store.run(partial(_expire_page, table=table, after=after))
             await asyncio.sleep(0)
     await store.run(lambda tx: tx.execute("DELETE FROM set_aside WHERE created_at < ?", [tx.now - RETENTION]))
-    await store.run(partial(totals.expire, retention=RETENTION))
+    while await store.run(partial(totals.expire, retention=RETENTION, most=_PAGE)):  # noqa: ASYNC110
+        await asyncio.sleep(0)
     for (instance,) in await store.read(lambda tx: tx.execute(_FINISHED, [tx.now - RETENTION, store.instance])):
         await store.run(partial(_forget, instance=instance, own=store.instance), chain=instance)
 
@@ -90,11 +92,15 @@ def _forget(tx: Transaction, instance: str, own: str) -> None:
 
 
 def page_end(tx: Transaction, table: str, after: str) -> str | None:
-    """The last id of the page that follows `after`, if there is one."""
-    [(last,)] = tx.execute(
-        f"SELECT max(id) FROM (SELECT id FROM {table} WHERE id > ? ORDER BY id LIMIT ?) AS page", [after, _PAGE]
-    )
-    return None if last is None else str(last)
+    """Returns the last id of the page that follows `after`, if there is one. Large records make a page shorter."""
+    last, room = None, _PAGE_BYTES
+    for id, size in tx.execute(
+        f"SELECT id, length(record) FROM {table} WHERE id > ? ORDER BY id LIMIT ?", [after, _PAGE]
+    ):
+        last = str(id)
+        if (room := room - size) < 0:
+            break
+    return last
 
 
 def _expire_page(tx: Transaction, table: str, after: str) -> str | None:

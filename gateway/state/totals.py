@@ -42,8 +42,14 @@ def summed(tx: Transaction, by: str, since: float, tenants: Collection[str] | No
     return tx.execute(sql, [int(since // HOUR), *digests])
 
 
-def expire(tx: Transaction, retention: float) -> None:
-    tx.write("DELETE FROM totals WHERE hour < ?", [int((tx.now - retention) // HOUR)])
+def expire(tx: Transaction, retention: float, most: int) -> bool:
+    """Deletes up to so many of the old rows, and returns whether it found any."""
+    old = tx.execute(
+        f"SELECT {_KEY} FROM totals WHERE hour < ? ORDER BY {_KEY} LIMIT ?", [int((tx.now - retention) // HOUR), most]
+    )
+    if old:
+        tx.write(f"DELETE FROM totals WHERE ({_KEY}) <= (?, ?, ?, ?, ?, ?, ?)", old[-1])
+    return bool(old)
 
 
 def _digests(tx: Transaction, tenant: str) -> list[str]:

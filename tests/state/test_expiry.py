@@ -5,7 +5,7 @@ from functools import partial
 import pytest
 
 from gateway.audit.events import PolicyLoaded
-from gateway.state import expiry
+from gateway.state import expiry, totals
 from gateway.state.records import Block, ProgramRecord, Reply, Round, Run, SeenItem, Window
 from gateway.state.schema import steps_after
 
@@ -94,3 +94,19 @@ def test_a_chain_goes_once_its_instance_has_gone_and_its_events_are_delivered(tr
             ("test",),
             ("undelivered",),
         ]
+
+
+def test_large_records_make_a_page_shorter(transact):
+    add(transact, [Round(id=f"round_{n}", run_id="x" * 400_000, programs=[], findings=[]) for n in range(5)], 31)
+    assert transact(lambda tx: expiry.page_end(tx, "rounds", "")) == "round_2"
+
+
+def test_old_totals_go_a_page_at_a_time(transact, execute, left_after_a_sweep, monkeypatch):
+    monkeypatch.setattr(expiry, "_PAGE", 2)
+    now = transact(lambda tx: int(tx.now // totals.HOUR))
+    rows = [[hour, "", name, "released", "", "", 1, 1.0] for hour in (1, now - 31 * 24, now) for name in "abc"]
+    transact(lambda tx: tx.insert("INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows))
+    assert transact(lambda tx: totals.expire(tx, expiry.RETENTION, 2))
+    assert len(execute("SELECT 1 FROM totals")) == 7
+    left_after_a_sweep()
+    assert execute("SELECT hour FROM totals") == [(now,)] * 3

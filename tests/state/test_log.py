@@ -9,8 +9,11 @@ from contextlib import closing, contextmanager
 
 import pytest
 
+from gateway.audit.keys import Keys
 from gateway.model.errors import Unavailable
 from gateway.state.sqlite import log
+from gateway.state.store import Store
+from tests.delivery.running_sinks import KEY
 
 pytestmark = pytest.mark.parametrize("state", ["sqlite"], indirect=True)
 
@@ -55,7 +58,7 @@ def reading(path):
     with closing(sqlite3.connect(path, isolation_level=None)) as connection:
         connection.execute("BEGIN")
         connection.execute("SELECT count(*) FROM outbox").fetchall()
-        yield connection
+        yield
 
 
 async def shrunk(size):
@@ -108,13 +111,29 @@ def test_it_stays_short_while_other_programs_reads_overlap(load, path):
 def test_commits_go_on_during_a_backup_and_the_file_then_shrinks_with_no_more_of_them(load, path, size):
     async def main():
         await load(1)
-        with reading(path) as source, closing(sqlite3.connect(":memory:")) as copy:
-            assert await load(8) > 7 * USUAL
-            source.backup(copy)
-            assert copy.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
+        backup = asyncio.create_task(asyncio.to_thread(back_up))
+        await asyncio.to_thread(begun.wait, 30)
+        largest = await load(8)
+        loaded.set()
+        await backup
+        assert largest > 7 * USUAL
         await shrunk(size)
 
+    def back_up():
+        def dawdle(action, table, *_):
+            if (action, table) == (sqlite3.SQLITE_INSERT, "outbox"):
+                begun.set()
+                loaded.wait(30)
+            return sqlite3.SQLITE_OK
+
+        with closing(sqlite3.connect(path)) as source:
+            source.set_authorizer(dawdle)
+            source.execute("VACUUM INTO ?", [str(copy)])
+
+    begun, loaded, copy = threading.Event(), threading.Event(), path.with_name("backup.db")
     asyncio.run(main())
+    with closing(Store(copy, Keys([KEY]), "restored")) as restored:
+        assert asyncio.run(restored.read(lambda tx: tx.execute("SELECT instance FROM outbox"))) == [("load",)]
 
 
 def test_the_file_shrinks_after_one_large_commit(store, size):

@@ -1,4 +1,5 @@
 import asyncio
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from decimal import Decimal
@@ -6,7 +7,9 @@ from decimal import Decimal
 import pytest
 
 from gateway.audit.events import PolicyLoaded
+from gateway.model.askers import NOBODY
 from gateway.model.errors import ConfigError, Unavailable
+from gateway.state.journal import Entry
 from gateway.state.records import ProgramRecord, Reply, Run, Window
 from gateway.state.schema import MIGRATIONS
 
@@ -134,3 +137,52 @@ def test_stores_that_open_together_lose_no_update_and_fork_no_chain(opened, tran
         asyncio.run(main(*stores[:2]))
     assert transact(lambda tx: tx.get(Window, "ann's").used) == {"calls": 50}
     assert execute("SELECT sequence FROM outbox ORDER BY 1") == [(number,) for number in range(1, 101)]
+
+
+def test_a_large_commit_is_kept_whole_in_small_rows(transact, execute):
+    def work(tx):
+        for number in range(250):
+            tx.add(Run(id=f"run_{number}", started_at=number))
+            tx.events.append(event := PolicyLoaded(mode=str(number), conversation_key="convo_1"))
+            tx.journal.setdefault((NOBODY, None), []).append(event)
+
+    transact(work)
+    assert sorted(run.started_at for run in transact(lambda tx: tx.select(Run, "true"))) == list(range(250))
+    rows = execute("SELECT sequence, events, position, length(lines) FROM outbox ORDER BY 1")
+    assert [row[:2] for row in rows] == [(64, 64), (128, 64), (192, 64), (250, 58)]
+    assert [row[2] + row[3] for row in rows] == [row[2] for row in rows[1:]] + [
+        *execute("SELECT written FROM chains")[0]
+    ]
+    entries = transact(lambda tx: tx.select(Entry, "true ORDER BY id"))
+    assert [int(event["mode"]) for entry in entries for event in entry.events] == list(range(250))
+    assert {len(entry.events) for entry in entries} == {50}
+
+
+def test_a_deleted_record_is_not_found_again_unless_it_is_added(transact):
+    def work(tx):
+        for id in "ab":
+            tx.delete(Run, id)
+        tx.add(Run(id="b", started_at=2))
+        return tx.get(Run, "a")
+
+    transact(lambda tx: [tx.add(Run(id=id, started_at=1)) for id in "ab"])
+    assert transact(work) is None
+    assert transact(lambda tx: tx.select(Run, "true")) == [Run(id="b", started_at=2)]
+
+
+def test_a_commit_does_not_wait_for_a_query_and_the_query_sees_one_moment(opened):
+    def query(tx):
+        before = tx.execute("SELECT count(*) FROM runs")
+        begun.set()
+        return committed.wait(20), before, tx.execute("SELECT count(*) FROM runs")
+
+    async def main(store):
+        asked = asyncio.create_task(store.for_queries().read(query))
+        await asyncio.to_thread(begun.wait)
+        await store.run(lambda tx: tx.add(Run(id="run_1", started_at=0)))
+        committed.set()
+        return await asked
+
+    begun, committed = threading.Event(), threading.Event()
+    with opened() as store:
+        assert asyncio.run(main(store)) == (True, [(0,)], [(0,)])

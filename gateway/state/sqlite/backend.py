@@ -28,7 +28,8 @@ class Sqlite:
             try:
                 connection = file.create(path)
                 stack.callback(connection.close)
-                for setting in ("busy_timeout = 0", "cache_spill = off", "temp_store = memory"):
+                # The event loop waits for no lock, and a large transaction writes each page once.
+                for setting in ("busy_timeout = 0", "cache_size = -8192", "cache_spill = off", "temp_store = memory"):
                     connection.execute(f"PRAGMA {setting}")
                 self._shared = Shared(connection, Log(path))
                 stack.callback(self._shared.log.close)

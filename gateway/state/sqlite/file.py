@@ -18,7 +18,6 @@ def create(path: Path) -> sqlite3.Connection:
     """Returns the first connection to a store that may not exist yet."""
     os.close(os.open(path, os.O_CREAT | os.O_RDWR, 0o600))
     connection = connect(path)
-    connection.execute("PRAGMA page_size = 2048")  # A commit writes whole pages, and most records are small.
     with connection:
         connection.execute("BEGIN IMMEDIATE")
         _migrate(connection, path)
