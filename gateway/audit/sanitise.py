@@ -162,7 +162,7 @@ class _Scrubber:
             if depth < _MAX_ENCODED_DEPTH:
                 decoded = jsontext.loads(data)
                 scrubbed = self.scrub(decoded, path, depth + 1, name)
-                return text if scrubbed == decoded else jsontext.dumps(scrubbed).decode()
+                return text if scrubbed == decoded else jsontext.dumps_large(scrubbed).decode()
         except jsontext.Unreadable:
             pass
         for masked, digest in self._mask.items():

@@ -90,11 +90,7 @@ def _may_name(text: str, fields: Sequence[str]) -> bool:
 def _without_in_json(text: str, fields: tuple[str, ...], depth: int) -> str:
     value = jsontext.loads(text.encode())
     kept = _without(value, fields, depth)
-    return (
-        text
-        if kept is value
-        else (jsontext.dumps_large if len(text) > jsontext.WHOLE else jsontext.dumps)(kept).decode()
-    )
+    return text if kept is value else jsontext.dumps_large(kept).decode()
 
 
 def _without(value: Json, fields: tuple[str, ...], depth: int) -> Json:

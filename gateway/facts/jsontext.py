@@ -25,6 +25,7 @@ _STAND_IN = re.compile(HALF_PAIR.encode() + rb"([dD][89a-fA-F][0-9a-fA-F]{2})")
 _MAX_EXPONENT = 308
 _HUGE = 10**_MAX_EXPONENT
 _PLAIN = frozenset({str, bool, type(None)})
+_SCALARS = _PLAIN | {int, Decimal}
 WHOLE = 2**20
 _PIECE = 2**17
 """Text over `WHOLE` bytes is read in pieces of this size, since a thread keeps the GIL for all of one call."""
@@ -132,7 +133,7 @@ def dumps_large(value: Json, levels: int = 3) -> bytes:
     """Returns what `dumps` would, but writes a long array near the top a piece at a time."""
     if type(value) is list and len(value) > _MEMBERS:
         return b"[%s]" % b",".join([dumps(value[at : at + _MEMBERS])[1:-1] for at in range(0, len(value), _MEMBERS)])
-    if type(value) is dict and levels:
+    if type(value) is dict and levels and not _SCALARS.issuperset(map(type, value.values())):
         return b"{%s}" % b",".join([dumps(key) + b":" + dumps_large(one, levels - 1) for key, one in value.items()])
     return dumps(value)
 

@@ -21,7 +21,7 @@ class Allowance:
     """An allowance counts this thread's time alone, so a busy machine does not use it up."""
 
     def __init__(self, value: Json, most: float) -> None:
-        seconds = min(SECONDS + SECONDS_PER_MIB * len(jsontext.dumps(value)) / 2**20, most)
+        seconds = min(SECONDS + SECONDS_PER_MIB * len(jsontext.dumps_large(value)) / 2**20, most)
         self._end = time.thread_time() + seconds
         self._safe_until = time.monotonic() + seconds
         self.is_spent = False
