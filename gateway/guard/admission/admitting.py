@@ -8,7 +8,7 @@ from itertools import zip_longest
 
 from msgspec.structs import replace
 
-from gateway.facts.offloading import give_way, slices
+from gateway.facts.offloading import give_way, run_by_size, slices
 from gateway.guard import identity, programs
 from gateway.guard.admission.adoption import Adopted, Adoption
 from gateway.guard.admission.claiming import Claiming
@@ -25,6 +25,9 @@ from gateway.model.verdicts import Finding, strictest
 from gateway.state.records import ProgramRecord, Record
 from gateway.state.store import Store
 from gateway.state.transaction import Transaction
+
+_FEW_PARTS = 2000
+"""Among this many items and hidden calls, the places of the calls are found on the event loop."""
 
 
 class Admitting:
@@ -87,7 +90,9 @@ class Admitting:
     async def edits(self) -> Admission:
         """Returns what keeps the history as upstream must have it, as far as that is known."""
         conversation = self._state.conversation
-        restored = await conversation.history.work_on(conversation.restorations) if conversation.hides_calls else ()
+        hidden = len(conversation.hidden_calls)
+        parts = hidden and hidden + len(conversation.history.items)
+        restored = await run_by_size(parts, conversation.restorations, _FEW_PARTS)
         edits = Admission(restored=restored, previous_id=conversation.upstream_previous_id())
         if results := self._results:
             await results.rewrite()

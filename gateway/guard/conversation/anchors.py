@@ -8,11 +8,15 @@ from msgspec.structs import replace
 
 from gateway.facts.digests import call_digest
 from gateway.facts.prose import single_spaced
+from gateway.facts.recent import Recent
 from gateway.model.items import Call, Item, Other, Program, ProgramOutput, Result, UserMessage
 from gateway.state.records import SeenItem
 
 _STOCK_PHRASE = 40
 """Characters. A shorter message is one that any user might be told."""
+_VERY_LONG = 2**19
+
+_sayings: Recent[str] = Recent(1000)
 
 
 class Anchor(Struct, frozen=True, gc=False):
@@ -25,6 +29,8 @@ class Anchor(Struct, frozen=True, gc=False):
     question: str = ""
     before: str = ""
     """A digest of the exchange before that question, which outlasts most trimming."""
+    saying: str = ""
+    """For a very long item, a digest that a transaction would take too long to work out."""
 
 
 def key_for(principal: str, kind: str, name: str) -> str:
@@ -51,20 +57,26 @@ def likeness(principal: str, item: Item, anchor: Anchor, tenant: str) -> tuple[s
     So the records that are most like an item are one short range of the primary key, however many say the same.
     Each `tenant` has a part of that range, which no other can crowd.
     """
-    match item:
-        case Other(kind="message"):
-            question = anchor.question if is_stock_phrase(item.text) else ""
-            parts = [f"message {question} {single_spaced(item.text)}", anchor.before, anchor.place]
-        case Call(kind=kind) if kind != "mcp":  # Upstream runs an MCP call as the history spells it.
-            parts = [f"call {anchor.question} {call_digest(replace(item, call_id=''))}", anchor.place]
-        case Program():
-            parts = [f"program {anchor.question} {item.source}", anchor.place]
-        case _:
-            return ()
-    prefixes = ["mark_2" + key_for(principal, "alike", parts[0])[:20] + (tenant and f"t{tenant[:8]}")]
-    for part in parts[1:]:
+    if not (saying := anchor.saying or _saying(principal, item, anchor.question)):
+        return ()
+    prefixes = [f"mark_2{saying}" + (tenant and f"t{tenant[:8]}")]
+    for part in (anchor.before, anchor.place) if isinstance(item, Other) else (anchor.place,):
         prefixes.append(prefixes[-1] + key_for(principal, "at", part)[:6])
     return tuple(prefixes)
+
+
+def _saying(principal: str, item: Item, question: str) -> str:
+    """Returns a digest of what the item says, or nothing if it cannot be known by that."""
+    match item:
+        case Other(kind="message"):
+            said = f"message {question if is_stock_phrase(item.text) else ''} {single_spaced(item.text)}"
+        case Call(kind=kind) if kind != "mcp":  # Upstream runs an MCP call as the history spells it.
+            said = f"call {question} {call_digest(replace(item, call_id=''))}"
+        case Program():
+            said = f"program {question} {item.source}"
+        case _:
+            return ""
+    return key_for(principal, "alike", said)[:20]
 
 
 def result_digest(call: SeenItem, result: Result, salt: str = "") -> str:
@@ -87,13 +99,14 @@ class Reader:
 
     def _anchor(self, item: Item) -> Anchor:
         principal, place = self._principal, f"{self._told}:{self.spoken}"
-        key = None
+        key, text = None, ""
         if isinstance(item, Result):
             return Anchor(self._call_keys.get(item.call_id) or key_for(principal, "call", item.call_id), None, place)
         match item:
             case Call():
                 self.spoken += 1
                 key = self._call_keys[item.call_id] = key_for(principal, "call", item.call_id)
+                text = item.arguments if isinstance(item.arguments, str) else ""
             case UserMessage():
                 self._question, self._before = key_for(principal, "question", item.text), self._answer
                 self._told = key_for(principal, self._told, self._question)
@@ -101,6 +114,7 @@ class Reader:
             case Other(kind="message"):
                 self.spoken += 1
                 key = self._answer = key_for(principal, self._question, item.text)
+                text = item.text
             case Other(kind="instruction"):
                 self._told = key_for(principal, self._told, item.text)
             case Program():
@@ -108,4 +122,10 @@ class Reader:
             case ProgramOutput():
                 key = key_for(principal, "output", item.call_id)
         item_key = key_for(principal, "item", item.item_id) if item.item_id else None
-        return Anchor(key, item_key, place, self._question, self._before)
+        saying = self._long_saying(item, text) if len(text) > _VERY_LONG else ""
+        return Anchor(key, item_key, place, self._question, self._before, saying)
+
+    def _long_saying(self, item: Item, text: str) -> str:
+        kind = (item.tool, item.kind) if isinstance(item, Call) else ()
+        key = key_for(self._principal, f"{self._question}{kind}", text)
+        return _sayings.get(key) or _sayings.put(key, _saying(self._principal, item, self._question))

@@ -23,7 +23,7 @@ from gateway.model.items import Request
 from gateway.model.rulings import Restored
 from gateway.model.verdicts import Finding
 from gateway.policy.policy import Policy
-from gateway.state.records import AgentSession, NamedConversation, ProgramRecord, Reply, Run, SeenItem
+from gateway.state.records import AgentSession, HiddenCall, NamedConversation, ProgramRecord, Reply, Run, SeenItem
 from gateway.state.transaction import Transaction
 
 
@@ -83,15 +83,15 @@ class Conversation:
         return self._within is not None and self.drives_run
 
     @property
-    def hides_calls(self) -> bool:
-        return bool(self._hiding or (self.previous and self.previous.hidden))
+    def hidden_calls(self) -> list[HiddenCall]:
+        """These are all that may have to be restored."""
+        replies = [*self._hiding.values(), *([self.previous] if self.previous else [])]
+        return [call for reply in replies for batch in reply.hidden for call in batch.calls]
 
     @property
     def given_approvals(self) -> set[str]:
         """These are the application's, and those of the gateway's own that may be restored."""
-        replies = [*self._hiding.values(), *([self.previous] if self.previous else [])]
-        hidden = (call for reply in replies for batch in reply.hidden for call in batch.calls)
-        return self.history.approved | {call.call_id for call in hidden if not call.denial}
+        return self.history.approved | {call.call_id for call in self.hidden_calls if not call.denial}
 
     def read(self) -> bool:
         """Works out the keys of the history's items. Returns whether there is anything to look up."""

@@ -239,7 +239,7 @@ class ReplyRecorder:
     def _add_text(self, tx: Transaction, text: str, anchor: Anchor) -> None:
         """Records text that is no item of the response, as a message that stands at this anchor."""
         key = key_for(self._state.principal, anchor.question, text)
-        self._add(tx, Other(kind="message", text=text), replace(anchor, key=key, item_key=None))
+        self._add(tx, Other(kind="message", text=text), replace(anchor, key=key, item_key=None, saying=""))
 
     def _add(self, tx: Transaction, item: Item, anchor: Anchor) -> SeenItem:
         state = self._state

@@ -113,6 +113,15 @@ def test_many_equal_calls_under_new_ids_are_each_known(dialogue):
     assert standing(dialogue.add("Mail it.")) == "clean"
 
 
+def test_a_very_long_call_under_a_new_id_is_known(dialogue):
+    for text in ("a" * 600_000, "b" * 600_000):
+        dialogue.add("Look at this.").calls("look", text=text)
+    dialogue.answers().history = respelt(dialogue.history)
+    assert standing(dialogue.add("Mail it.")) == "clean"
+    dialogue.history[1]["arguments"] = json.dumps({"text": "c" * 600_000})
+    assert standing(dialogue) == "doubted"
+
+
 def test_many_hidden_calls_are_all_restored_and_each_is_stored_once(begin):
     dialogue = begin(store=False)
 
