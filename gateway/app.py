@@ -50,8 +50,8 @@ _SWITCH_EVERY = 0.00025
 """Seconds. The event loop waits this long for a busy thread after each system call, and a request makes dozens."""
 _COLLECT_EVERY = 3000
 """New objects. At Python's 700, opening 1,000 streams sets off full collections, each of which stops them all."""
-_THREADS = 12
-"""Requests take at most four. The rest are for the console, and for files and sinks, which mostly wait."""
+_THREADS = 16
+"""Requests take at most eight. The rest are for the console, and for files and sinks, which mostly wait."""
 _ADMIN_REQUESTS = 512
 """Its own, so that probes and approvers get through to a gateway that is full."""
 

@@ -68,7 +68,9 @@ def serve(
     ] = None,
     upstream_timeout: Annotated[
         float | None,
-        Option(metavar="SECONDS", help="Seconds that upstream may be silent. Connecting has 10.", show_default="900"),
+        Option(
+            metavar="SECONDS", help="Seconds that upstream may be silent. Connecting has up to 10.", show_default="900"
+        ),
     ] = None,
     upstream_ca_file: Annotated[
         Path | None, Option(metavar="FILE", help="Trust only these CAs for upstream and its proxy.")

@@ -81,8 +81,9 @@ class Capacity:
         return share
 
     @cached_property
-    def threads(self) -> Semaphore:
-        return Semaphore(_THREADS - self._depth)
+    def threads(self) -> tuple[Semaphore, Semaphore]:
+        """Returns those for small requests, and those for large ones."""
+        return Semaphore(_THREADS - self._depth), Semaphore(_THREADS - self._depth)
 
     def add(self, requests: int, size: int) -> None:
         self.requests += requests

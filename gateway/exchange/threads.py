@@ -8,6 +8,7 @@ from typing import ParamSpec, TypeVar
 
 from gateway.exchange import capacity
 from gateway.facts import jsontext
+from gateway.facts.offloading import run_by_size
 from gateway.model.items import Json
 
 P = ParamSpec("P")
@@ -15,11 +16,13 @@ T = TypeVar("T")
 
 _LARGE = 2**18
 _FEW_PARTS = 1000
+_LARGE_REQUEST = 4 * 2**20
+"""Of claimed memory, which a megabyte of text takes."""
 
 
 async def by_size(size: int, work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Work on few bytes costs less than handing it to a thread."""
-    return work(*args, **kwargs) if size < _LARGE else await asyncio.to_thread(work, *args, **kwargs)
+    return await run_by_size(size, partial(work, *args, **kwargs), _LARGE - 1)
 
 
 def effort(data: bytes, body: Json) -> int:
@@ -30,15 +33,19 @@ def effort(data: bytes, body: Json) -> int:
 
 
 class FairThreads(ThreadPoolExecutor):
-    """A request's work waits for a thread of its client's share. The gateway's own work waits for none of theirs."""
+    """A request's work waits for a thread of its client's share, and a small request's never for a large one's.
+
+    The gateway's own work waits for none of theirs.
+    """
 
     def submit(self, work: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> Future[T]:
         begin = partial(super().submit, work, *args, **kwargs)
         if (claim := capacity.current.get(None)) is None:
             return begin()
-        return asyncio.run_coroutine_threadsafe(_in_turn(claim.capacity, begin), asyncio.get_running_loop())
+        waiting = _in_turn(claim.capacity, claim.size > _LARGE_REQUEST, begin)
+        return asyncio.run_coroutine_threadsafe(waiting, asyncio.get_running_loop())
 
 
-async def _in_turn(share: capacity.Capacity, begin: Callable[[], Future[T]]) -> T:
-    async with share.threads:
-        return await (_in_turn(share.within, begin) if share.within else asyncio.wrap_future(begin()))
+async def _in_turn(share: capacity.Capacity, is_large: bool, begin: Callable[[], Future[T]]) -> T:
+    async with share.threads[is_large]:
+        return await (_in_turn(share.within, is_large, begin) if share.within else asyncio.wrap_future(begin()))

@@ -34,8 +34,8 @@ ERRORS = {
     "POLICY_ERROR": "The policy gave no verdict. Bring the OPA server back, or revert a slow rule. If the server "
     "holds another revision, send SIGHUP.",
     "GATEWAY_STOPPING APPROVAL_ABANDONED": "The request outlasted a drain. Raise `drain_timeout` and the grace period.",
-    "TOO_MANY_CONNECTIONS BUFFERS_FULL": "The gateway is full, and sends `Retry-After`. Add replicas, or raise "
-    "`max_connections` or `max_buffered_bytes`, and the memory.",
+    "TOO_MANY_CONNECTIONS BUFFERS_FULL": "The gateway, or this client's share, is full. "
+    "It sends `Retry-After`. Add replicas, or raise `max_connections` or `max_buffered_bytes`, and the memory.",
     "AUDIT_SPOOL_FULL": "A sink is too far behind, so mend it. The gateway sends `Retry-After`.",
     "UPSTREAM_TIMEOUT": "Upstream was silent for too long.",
 }

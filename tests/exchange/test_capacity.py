@@ -75,19 +75,22 @@ def test_the_weight_of_parts_is_that_of_the_whole():
             assert scales.add(text[cut:]) == weight(text)
 
 
-def test_one_client_s_long_jobs_do_not_queue_ahead_of_another_s_or_the_gateway_s_own():
-    whole, gate = Capacity(100, 512 * MIB), threading.Event()
+def test_long_jobs_do_not_queue_ahead_of_a_small_request_s_another_client_s_or_the_gateway_s_own():
+    whole, gate = Capacity(1000, 512 * MIB), threading.Event()
 
-    async def job(share, work):
-        Claim(share).begin_request()
+    async def job(share, work, size=0):
+        (claim := Claim(share)).begin_request()
+        claim.admit(size)
         return await asyncio.to_thread(work)
 
     async def main():
-        asyncio.get_running_loop().set_default_executor(FairThreads(5))
+        asyncio.get_running_loop().set_default_executor(FairThreads(9))
         client = whole.share("busy")
-        long = [asyncio.create_task(job(client.share("a"), gate.wait)) for _ in range(20)]
+        long = [asyncio.create_task(job(client, gate.wait, 5 * MIB)) for _ in range(10)]
         try:
             async with asyncio.timeout(20):
+                assert await asyncio.create_task(job(client, lambda: "small")) == "small"
+                long += [asyncio.create_task(job(client.share("a"), gate.wait)) for _ in range(20)]
                 assert await asyncio.create_task(job(client.share("b"), lambda: "tenant")) == "tenant"
                 long += [asyncio.create_task(job(client.share(str(n)), gate.wait)) for n in range(20)]
                 assert await asyncio.create_task(job(whole.share("other"), lambda: "client")) == "client"

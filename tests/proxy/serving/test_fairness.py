@@ -91,7 +91,7 @@ def test_keys_that_one_address_makes_up_have_one_share(stack, gateway, upstream)
     assert_served(gateway, upstream)
 
 
-def test_replies_that_are_not_read_count_against_their_client_alone(stack, gateway, upstream):
+def test_replies_that_are_not_read_count_against_their_client(stack, gateway, upstream):
     body = json.dumps(SMALL).encode()
     head = b"api-key: deaf\r\ncontent-length: %d\r\n\r\n%s" % (len(body), body)
     upstream.play(*(as_json(response(message("x" * 10 * MIB))) for _ in range(2)))
