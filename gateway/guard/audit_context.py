@@ -102,7 +102,7 @@ class AuditContext:
             route=clean(self.route),
             http_status=error.status,
             code=error.code,
-            message=message_of(error.message),
+            message=clean_message(error.message),
         )
         built_in = [Finding("stop", error.code, error.message, error.code)] if isinstance(error, Refused) else []
         self.add(tx, event, program, [error.finding] if error.finding else built_in)
@@ -114,7 +114,3 @@ def verdict_of(finding: Finding | None) -> str:
 
 def code_of(finding: Finding | None) -> str | None:
     return finding.code if finding else None
-
-
-def message_of(message: str) -> str:
-    return clean_message(message)

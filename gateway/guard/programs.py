@@ -17,12 +17,12 @@ from msgspec.structs import replace
 
 from gateway.audit import figures
 from gateway.audit.events import CallDecided, ProgramEnded, ProgramStarted
-from gateway.audit.sanitise import clean, sanitise_hints
+from gateway.audit.sanitise import clean, clean_message, sanitise_hints
 from gateway.facts import languages
 from gateway.facts.offloading import run_by_size
 from gateway.facts.secrets import find_credentials, redact
 from gateway.facts.secrets.spans import APPROVER
-from gateway.guard.audit_context import AuditContext, code_of, message_of, verdict_of
+from gateway.guard.audit_context import AuditContext, code_of, verdict_of
 from gateway.guard.budgets.ledger import ZERO, spent
 from gateway.guard.request_state import RequestState
 from gateway.model.items import Program
@@ -119,7 +119,7 @@ def start(tx: Transaction, state: RequestState, started: Started) -> None:
         enforced=shown is None or shown.enforced,
         verdict=verdict_of(shown),
         code=code_of(shown),
-        message=message_of(shown.message) if shown else None,
+        message=clean_message(shown.message) if shown else None,
         rules=tuple(dict.fromkeys([*([shown.rule] if shown else []), *program.rules])),
         shape_sha256=hints.shape_sha256 or None,
         source_tools=tuple(map(clean, hints.tools)),
@@ -179,7 +179,7 @@ def end(tx: Transaction, audit: AuditContext, program: ProgramRecord, status: Pr
     event = ProgramEnded(
         status=status,
         code=code_of(program.objection),
-        message=message_of(program.objection.message) if program.objection else None,
+        message=clean_message(program.objection.message) if program.objection else None,
         stopped_by=program.stopped_by and clean(program.stopped_by),
         tools=tuple(program.tools),
         calls=int(used.get("calls", ZERO)),

@@ -7,13 +7,13 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from gateway.audit.events import ResultChecked
-from gateway.audit.sanitise import clean
+from gateway.audit.sanitise import clean, clean_message
 from gateway.facts.fields import has_fields, joined
 from gateway.facts.free_text import form_of_result
 from gateway.facts.offloading import give_way, run_by_size, slices
 from gateway.guard import programs
 from gateway.guard.admission.redacting import QuotingMessage, Redacted
-from gateway.guard.audit_context import code_of, message_of, verdict_of
+from gateway.guard.audit_context import code_of, verdict_of
 from gateway.guard.budgets.ledger import Ledger
 from gateway.guard.conversation.anchors import result_digest
 from gateway.guard.conversation.quotes import Quote
@@ -185,7 +185,7 @@ class Results:
             tool=clean(delivery.tool),
             verdict=verdict_of(shown),
             code=code_of(shown),
-            message=message_of(shown.message) if shown else None,
+            message=clean_message(shown.message) if shown else None,
             result_bytes=case.size,
             result_digest=fresh.logged_digest,
             duration_ms=None if call.seen_at is None else round((tx.now - call.seen_at) * 1000),

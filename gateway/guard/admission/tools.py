@@ -6,12 +6,12 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from gateway.audit.events import ToolReviewed
-from gateway.audit.sanitise import clean
+from gateway.audit.sanitise import clean, clean_message
 from gateway.facts.offloading import run_by_size
 from gateway.facts.recent import Recent
 from gateway.facts.schemas.paths import declared_paths
 from gateway.facts.urls import destination
-from gateway.guard.audit_context import code_of, message_of, verdict_of
+from gateway.guard.audit_context import code_of, verdict_of
 from gateway.guard.request_state import RequestState
 from gateway.model.items import Call, Observed, Request, UserMessage, is_background
 from gateway.model.tools import Caller, Grant, Tool
@@ -122,7 +122,7 @@ def _event(tool: Tool, decision: ToolDecision, *, is_observing: bool) -> ToolRev
         tool=clean(tool.name),
         verdict=verdict_of(finding),
         code=code_of(shown),
-        message=message_of(shown.message) if shown else None,
+        message=clean_message(shown.message) if shown else None,
         declared_callers=tool.callers,
         granted_callers=decision.grant.callers,
         definition_sha256=tool.sha256,

@@ -5,9 +5,9 @@ from contextlib import suppress
 from typing import TypeVar
 
 from gateway.audit.events import BlockAdded, BlockRemoved
-from gateway.audit.sanitise import clean
+from gateway.audit.sanitise import clean, clean_message
 from gateway.facts.times import timestamp
-from gateway.guard.audit_context import AuditContext, message_of
+from gateway.guard.audit_context import AuditContext
 from gateway.guard.blocks.in_force import Blocks, covers_call, finding_of, names
 from gateway.guard.holds import holds
 from gateway.model.approvers import Approver
@@ -79,7 +79,7 @@ class BlockEditor:
             block_id=block.id,
             tool=block.tool and clean(block.tool),
             approver=clean(operator.name),
-            reason=message_of(reason) or None,
+            reason=clean_message(reason) or None,
             expires_at=timestamp(block.expires_at) if block.expires_at else None,
         )
         audit.add(tx, event)

@@ -8,8 +8,9 @@ from functools import partial
 from typing import Any, Literal
 
 from gateway.audit.events import Event, HoldClosed
+from gateway.audit.sanitise import clean_message
 from gateway.guard import programs
-from gateway.guard.audit_context import AuditContext, message_of
+from gateway.guard.audit_context import AuditContext
 from gateway.guard.budgets.ledger import refund
 from gateway.guard.holds import holds
 from gateway.guard.holds.quorum import Quorum
@@ -76,7 +77,7 @@ class Approvals:
                 raise BadRequest("PROGRAM_ENDED", f"This program has already ended as {program.status}.", 409)
             if not self._enforcing:
                 raise BadRequest("NOT_ENFORCING", _ONLY_OBSERVING, 409)
-            said = message_of(f"An operator stopped this program{f': {reason}' if reason else '.'}")
+            said = clean_message(f"An operator stopped this program{f': {reason}' if reason else '.'}")
             for wait in tx.select(Wait, "true"):
                 if id in wait.programs:
                     holds.close_all(tx, wait, "rejected", approver.name, said)

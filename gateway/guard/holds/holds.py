@@ -12,10 +12,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from gateway.audit.events import HoldClosed, HoldEndorsed, HoldEvent, HoldOpened, HoldUnfolded, HoldUnused
-from gateway.audit.sanitise import clean
+from gateway.audit.sanitise import clean, clean_message
 from gateway.facts import jsontext
 from gateway.facts.times import timestamp
-from gateway.guard.audit_context import AuditContext, message_of
+from gateway.guard.audit_context import AuditContext
 from gateway.guard.budgets.ledger import refund
 from gateway.guard.conversation.anchors import key_for
 from gateway.guard.holds import fates, places
@@ -99,7 +99,7 @@ def _open(tx: Transaction, state: RequestState, batch: Batch, pending: Pending, 
         unfolded=arguments.whole,
         logged_arguments=pending.logged_arguments,
         origins=pending.origins.shown,
-        why=list(map(message_of, dict.fromkeys(one.message for one in reasons))),
+        why=list(map(clean_message, dict.fromkeys(one.message for one in reasons))),
         opened_at=tx.now,
         expires_at=wait.expires_at,
         tiers=[] if tiers == [Tier()] else tiers,
@@ -110,10 +110,10 @@ def _open(tx: Transaction, state: RequestState, batch: Batch, pending: Pending, 
         call_id=hold.call_id,
         tool=pending.logged_tool,
         arguments=hold.logged_arguments or None,
-        message=message_of(" ".join(hold.why)),
+        message=clean_message(" ".join(hold.why)),
         expires_at=timestamp(hold.expires_at),
         origins=pending.origins.logged,
-        needs=message_of(describe(Quorum(hold, state.policy).missing)),
+        needs=clean_message(describe(Quorum(hold, state.policy).missing)),
     )
     audit.add(tx, event, program, [pending.explained.get(one, one) for one in reasons])
     hold.places, hold.remedies = event.places, event.remedies
@@ -123,12 +123,12 @@ def _open(tx: Transaction, state: RequestState, batch: Batch, pending: Pending, 
 
 def approve(tx: Transaction, hold: Hold, approver: Approver, reason: str, policy: Policy) -> None:
     """Closes the hold if this is the last approval that it needs."""
-    vote = Vote(approver.name, approver.groups, tx.now, message_of(reason) or None)
+    vote = Vote(approver.name, approver.groups, tx.now, clean_message(reason) or None)
     tx.add(hold).votes.append(vote)
     if not (lacking := Quorum(hold, policy).missing):
         return close(tx, hold, "approved", approver.name, reason)
     event = HoldEndorsed(
-        **_about(hold), approver=clean(approver.name), reason=vote.reason, needs=message_of(describe(lacking))
+        **_about(hold), approver=clean(approver.name), reason=vote.reason, needs=clean_message(describe(lacking))
     )
     return _record(tx, hold, event)
 
@@ -136,7 +136,7 @@ def approve(tx: Transaction, hold: Hold, approver: Approver, reason: str, policy
 def close(tx: Transaction, hold: Hold, status: HoldStatus, approver: str | None = None, reason: str = "") -> None:
     if hold.status != "pending":
         return
-    hold.status, hold.approver, hold.reason, hold.closed_at = status, approver, message_of(reason) or None, tx.now
+    hold.status, hold.approver, hold.reason, hold.closed_at = status, approver, clean_message(reason) or None, tx.now
     hold.call_status = "waiting" if status == "approved" else None
     # Secrets and masked fields were kept for the approver, who has no more need of them.
     hold.arguments, hold.unfolded = hold.logged_arguments or "null", ""

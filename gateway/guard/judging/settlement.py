@@ -7,9 +7,9 @@ from typing import NamedTuple, Protocol
 from msgspec.structs import replace
 
 from gateway.audit.events import CallDecided
-from gateway.audit.sanitise import clean
+from gateway.audit.sanitise import clean, clean_message
 from gateway.guard import programs
-from gateway.guard.audit_context import code_of, message_of, verdict_of
+from gateway.guard.audit_context import code_of, verdict_of
 from gateway.guard.budgets.ledger import ONE, ZERO
 from gateway.guard.holds import fates, holds
 from gateway.guard.judging.batch import Batch
@@ -181,7 +181,7 @@ class Settlement:
             answerable=call.answerable,
             verdict=verdict_of(finding),
             code=code_of(finding),
-            message=message_of(finding.message) if finding else None,
+            message=clean_message(finding.message) if finding else None,
             rules=tuple(dict.fromkeys(rules)),
             arguments=pending.logged_arguments or None,
             origins=pending.origins.logged,
