@@ -8,7 +8,7 @@ destinations, custody         each dialect's upstream, and the gateway's own key
 application, upstream         the two sides of an exchange over HTTP
 sockets, application_socket   the same over WebSocket
 headers, codings              which headers cross, and compressed bodies
-server, lobby                 the listening socket, and which idle connection gives way to a new one
+server, handshakes, lobby     the listening socket, and which idle connection gives way to a new one
 connections, requests         a connection's HTTP and what it may cost, and each of its requests as ASGI
 tls, rotation, egress         certificates, secrets that follow their files, and the way out to upstream
 drain                         how the gateway stops

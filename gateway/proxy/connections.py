@@ -13,7 +13,7 @@ from starlette.types import ASGIApp
 from gateway.facts import jsontext
 from gateway.model.errors import BadRequest, GatewayError
 from gateway.proxy.headers import tokens_of
-from gateway.proxy.lobby import Lobby
+from gateway.proxy.lobby import Guest, Lobby
 from gateway.proxy.requests import HttpRequest, head_of
 from gateway.proxy.routes import TABLES
 
@@ -42,7 +42,13 @@ class Host:
     keeps_alive: bool = True
     lobby: Lobby = field(default_factory=Lobby)
     connections: set["Connection"] = field(default_factory=set)
+    handshakes: set[Guest] = field(default_factory=set)
     tasks: set[asyncio.Task[None]] = field(default_factory=set)
+
+    def welcome(self, guest: Guest) -> None:
+        self.lobby.enter(guest)
+        if len(self.connections) + len(self.handshakes) > self.max_open:
+            self.lobby.make_room()
 
 
 class Connection(asyncio.Protocol):
@@ -78,9 +84,7 @@ class Connection(asyncio.Protocol):
         self.address: str = (transport.get_extra_info("peername") or [""])[0]
         self._scheme = "https" if transport.get_extra_info("sslcontext") else "http"
         self._host.connections.add(self)
-        self._host.lobby.enter(self)
-        if len(self._host.connections) > self._host.max_open:
-            self._host.lobby.make_room()
+        self._host.welcome(self)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_serving()

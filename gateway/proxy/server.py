@@ -2,11 +2,13 @@
 
 import asyncio
 import socket
+from collections.abc import Callable
 from functools import partial
 
 from starlette.types import ASGIApp
 
 from gateway.proxy.connections import Connection, Host
+from gateway.proxy.handshakes import accept_over_tls
 from gateway.proxy.tls import Certificate
 
 BACKLOG = 2048
@@ -19,13 +21,14 @@ class Server:
         self._host = Host(app, client_timeout, 2 * max_requests + _SPARE_CONNECTIONS)
 
     async def start(self, listening: socket.socket, certificate: Certificate | None) -> None:
-        self._server = await asyncio.get_running_loop().create_server(
-            partial(Connection, self._host),
-            sock=listening,
-            backlog=BACKLOG,
-            ssl=certificate.context if certificate else None,
-            ssl_handshake_timeout=self._host.timeout if certificate else None,
-        )
+        self._stop_accepting: Callable[[], object]
+        if certificate:
+            accepting = asyncio.create_task(accept_over_tls(self._host, listening, certificate.context))
+            accepting.add_done_callback(lambda _: listening.close())
+            self._stop_accepting = accepting.cancel
+        else:
+            loop, protocol = asyncio.get_running_loop(), partial(Connection, self._host)
+            self._stop_accepting = (await loop.create_server(protocol, sock=listening, backlog=BACKLOG)).close
         self._clock = asyncio.create_task(self._tick())
 
     @property
@@ -43,7 +46,7 @@ class Server:
                 request.keep_alive &= bool(request.status)
 
     def stop_accepting(self) -> None:
-        self._server.close()
+        self._stop_accepting()
 
     def close_idle(self) -> None:
         for connection in list(self._host.connections):
@@ -56,8 +59,8 @@ class Server:
 
     def close(self) -> None:
         self._clock.cancel()
-        for connection in list(self._host.connections):
-            connection.abort()
+        for guest in [*self._host.handshakes, *self._host.connections]:
+            guest.abort()
 
     async def _tick(self) -> None:
         interval = min(3.0, self._host.timeout / 4)

@@ -4,9 +4,12 @@ import asyncio
 import random
 import re
 import socket
+import ssl
 from contextlib import asynccontextmanager, suppress
+from types import SimpleNamespace
 
 import pytest
+import trustme
 import uvloop
 from websockets import ConnectionClosed
 from websockets.asyncio.client import connect
@@ -61,10 +64,11 @@ class Echo:
 
 
 @asynccontextmanager
-async def serving(max_requests=100):
+async def serving(max_requests=100, certificate=None):
     listening, echo = socket.create_server(("127.0.0.1", 0)), Echo()
-    server, echo.port = Server(echo, max_requests, 30), listening.getsockname()[1]
-    await server.start(listening, None)
+    server, echo.port = Server(echo, max_requests, 60), listening.getsockname()[1]
+    echo.stop_accepting = server.stop_accepting
+    await server.start(listening, certificate)
     try:
         async with asyncio.timeout(30):
             yield echo
@@ -200,6 +204,27 @@ def test_the_address_with_the_most_idle_connections_loses_them():
         assert (await reader.read()).endswith(b"</last >")
 
     run(play, max_requests=1)
+
+
+def test_handshakes_that_never_end_give_way_too():
+    authority, theirs = trustme.CA(), ssl.create_default_context()
+    authority.configure_trust(theirs)
+    authority.issue_cert("127.0.0.1").configure_cert(own := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+
+    async def play(echo):
+        first, *_ = [await echo.dial() for _ in range(100)]
+        assert await is_cut_off(first[0])
+        reader, writer = await asyncio.open_connection("127.0.0.1", echo.port, ssl=theirs)
+        echo.writers.append(writer)
+        writer.write(LAST)
+        assert (await reader.read()).endswith(b"</last >")
+        assert writer.get_extra_info("sockname")[0] == echo.scopes[0]["client"][0]
+        echo.stop_accepting()
+        await asyncio.sleep(0.01)
+        with pytest.raises(ConnectionRefusedError):
+            await echo.dial()
+
+    run(play, max_requests=1, certificate=SimpleNamespace(context=own))
 
 
 def test_unfinished_heads_have_a_limit_between_them():
