@@ -161,9 +161,10 @@ def test_ten_times_the_calls_are_at_most_twelve_times_the_work_and_others_get_th
         (call(SECRETS), ["deny"]),
         (call("look") | {"call_id": SECRETS}, ["allow"]),
         (program(SECRETS), []),
+        (call("run", source=f"const s = '{SECRETS[:1300]}';" + "await tools.inner({s});" * 30), ["allow"] * 31),
         ({"type": "web_search_call", "id": "ws_1", "action": {"query": SECRETS}}, []),
     ],
-    ids=["text", "wide", "held", "name", "id", "source", "hosted"],
+    ids=["text", "wide", "held", "name", "id", "source", "carried", "hosted"],
 )
 def test_one_large_item_is_not_worked_on_by_the_event_loop(play, item, verdicts):
     work = play(responses([item], False))

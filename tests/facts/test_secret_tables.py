@@ -424,6 +424,7 @@ def test_the_first_quick_pass_skips_no_secret(monkeypatch):
 def test_a_long_text_is_searched_as_a_short_one_is(monkeypatch):
     short = readings()
     monkeypatch.setattr(scans, "LONG", 0)
+    monkeypatch.setattr(secrets.assigned, "_PIECE", 7)
     assert readings() == short
 
 

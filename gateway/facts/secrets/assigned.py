@@ -8,6 +8,7 @@ import string
 from collections.abc import Iterator
 from functools import partial
 
+from gateway.facts import scans
 from gateway.facts.scans import fit
 from gateway.facts.secrets import looks, values
 from gateway.facts.secrets.names import LONGEST, PERSONAL, STEMS, Name, name_of
@@ -24,8 +25,11 @@ _NAMED = re.compile(
     rb"|(?P<verb> (?:is|was|to):? )"
     rb"|(?P<space>[ \t]++))"
 )
-LEAD = rf"""(?i)(?:{STEMS.decode()})[\w-]*["',\s\v:=\\>]"""
+_AFTER_A_NAME = rb"""["',\s\v:=\\>]"""
+LEAD = (rb"(?i)(?:" + STEMS + rb")[\w-]*" + _AFTER_A_NAME).decode()
 """A text in which RE2 does not find this has no name with a value."""
+_LEAD = re.compile(rb"(?:" + STEMS + rb")[\w-]{0,24}+" + _AFTER_A_NAME)
+_PIECE = 2**14
 _NAME_CHARACTERS = (string.ascii_letters + string.digits + "_-").encode()
 _QUOTED = re.compile(
     rb"""[bfr]?(?:(")((?:[^\n"\\]++|\\.)*+)"|(')([^\n']*+)'|(\\++")([^\n"\\]*+)\\++"|(`)([^\s`/]++)`)(?!\w)"""
@@ -54,7 +58,7 @@ _READ_AGAIN = 100
 
 def spans(data: bytes, quotes: Quotes) -> Iterator[Span]:
     reader = Reader(data, quotes)
-    for match in fit(_NAMED, data).finditer(data.lower()):
+    for match in _names(data.lower()):
         form = match.lastgroup or ""
         name_end, start = match.span(form)
         if name_end > reader.done:
@@ -63,6 +67,19 @@ def spans(data: bytes, quotes: Quotes) -> Iterator[Span]:
             written = head[len(before) :]
             if name := name_of(written.decode()):
                 yield from reader.after(before, written, name, form, data[name_end:start], start)
+
+
+def _names(lower: bytes) -> Iterator[re.Match[bytes]]:
+    """Searches a long text a piece at a time, since no other thread runs during one search."""
+    if len(lower) <= scans.LONG:
+        yield from _NAMED.finditer(lower)
+        return
+    done = 0
+    for piece in range(0, len(lower), _PIECE):
+        for lead in _LEAD.finditer(lower, piece, piece + _PIECE + LONGEST):
+            if done <= (start := lead.start()) < piece + _PIECE and (match := _NAMED.match(lower, start)):
+                yield match
+                done = match.end()
 
 
 class Reader:

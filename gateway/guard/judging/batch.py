@@ -123,6 +123,7 @@ class Batch:
     async def _sight_client_programs(self) -> None:
         state = self._state
         self.calls = await carried.with_inner_calls(state, self.calls, len(self.response.output))
+        self._size += sum(_size(pending.call) for pending in self.calls if pending.carrier)
         # Of two calls with one id, the first has the source.
         sources: dict[str, str] = {}
         for pending in self.calls:

@@ -76,7 +76,7 @@ class Settlement:
             if pending.carrier and not pending.is_shared and (pending.decision.findings or outcome.over):
                 self._deciding[pending.carrier.call_id].append(pending)
             over = self._over[pending.index] = [
-                state.audit.explained(one.over, pending.call.tool, pending.logged_arguments, ledger.needed(one))
+                state.audit.explained(one.over, pending.logged_tool, pending.logged_arguments, ledger.needed(one))
                 for one in (ask.charges if outcome.over else ())
                 if one.over and one.over in outcome.over
             ]
@@ -120,7 +120,7 @@ class Settlement:
         for pending in self._batch.calls:
             if pending.carries:
                 finding = pending.finding and self._of_another(pending.finding, self._deciding[pending.call.call_id])
-                finding = finding and self._state.audit.explained(finding, pending.call.tool)
+                finding = finding and self._state.audit.explained(finding, pending.logged_tool)
                 programs.hand_over(self._tx, self._state, pending.call.call_id, finding)
 
     def _explained(self, stop: Finding, asks: list[Ask]) -> Finding:
@@ -131,7 +131,7 @@ class Settlement:
             return replace(stop, cause=self._state.audit.explained(replace(stop, rule=f"{stop.rule}.{scope}")).cause)
         for pending, ask in zip(self._batch.calls, asks, strict=True):
             if any(one and one.message == stop.message for one in (*ask.findings, *(c.over for c in ask.charges))):
-                return self._state.audit.explained(stop, pending.call.tool)
+                return self._state.audit.explained(stop, pending.logged_tool)
         carried = (pending for pending in self._batch.calls if pending.carrier)
         return self._state.audit.explained(self._of_another(stop, carried))
 
@@ -141,7 +141,7 @@ class Settlement:
             for found in (*self._over.get(own.index, ()), *own.decision.findings):
                 if found.message in shared.message and name_of(own.call) in shared.message:
                     return replace(
-                        shared, cause=self._state.audit.explained(found, own.call.tool, own.logged_arguments).cause
+                        shared, cause=self._state.audit.explained(found, own.logged_tool, own.logged_arguments).cause
                     )
         return shared
 
