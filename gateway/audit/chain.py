@@ -20,7 +20,7 @@ _encode = msgspec.json.Encoder().encode
 def serialise(fields: object, **_: object) -> bytes:
     """All but printable ASCII is escaped, so that no text of a model's can start a line or steer a terminal."""
     line = _encode(fields)
-    if line.isascii() and b"\x7f" not in line:
+    if line.isascii() and 0x7F not in line:
         return line
     return _NOT_PRINTABLE_ASCII.sub(lambda match: json.dumps(match[0])[1:-1], line.decode()).encode()
 

@@ -81,7 +81,7 @@ def test_it_stays_short_while_the_console_never_stops_reading(store, load):
             await store.for_queries().read(query)
 
     async def main():
-        browsers = [asyncio.create_task(browse()) for _ in range(3)]
+        browsers = [asyncio.create_task(browse()) for _ in range(30)]
         largest = await load(24)
         assert all(browser.cancel() for browser in browsers)
         return largest

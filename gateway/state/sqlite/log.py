@@ -20,7 +20,7 @@ from gateway.state.sqlite import file
 
 T = TypeVar("T")
 
-USUAL_BYTES = 16 * 2**20
+USUAL_BYTES = 32 * 2**20
 """A log that passes this size is started again, and its file is cut back to it."""
 URGENT_BYTES = 256 * 2**20
 """Past this size, commits wait for slow readers too."""
