@@ -42,6 +42,9 @@ class Shared:
 class Turn:
     """A transaction keeps its writes back for as long as it can, because from the first it keeps the connection."""
 
+    _until: float
+    _cpu_until: float | None
+
     def __init__(self, shared: Shared, slice: float) -> None:
         self.ended = asyncio.Event()
         self._shared = shared
@@ -135,8 +138,8 @@ class Turn:
         self._begin_slice()
 
     def _begin_slice(self) -> None:
-        self._until: float = time.monotonic() + self._slice / 2
-        self._cpu_until: float | None = None
+        self._until = time.monotonic() + self._slice / 2
+        self._cpu_until = None
 
     def _connection(self, *, to_write: bool) -> sqlite3.Connection:
         shared = self._shared
