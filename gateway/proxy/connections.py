@@ -115,7 +115,7 @@ class Connection(asyncio.Protocol):
         self._writable.clear()
 
     def resume_writing(self) -> None:
-        self.is_backed_up = False
+        self.is_backed_up, self._unread = False, (0, 0.0)
         self._writable.set()
 
     async def drained(self, *, is_refusal: bool) -> None:
@@ -271,12 +271,19 @@ class Connection(asyncio.Protocol):
         finally:
             self._host.tasks.discard(cast(asyncio.Task[None], asyncio.current_task()))
             if not (request.is_answered or request.gone.done()):
-                self._turn_away(GatewayError("GATEWAY_ERROR", "The gateway failed."), is_answer=not request.status)
+                self._end_with(GatewayError("GATEWAY_ERROR", "The gateway failed."), request)
 
-    def _turn_away(self, error: GatewayError, *, is_answer: bool = False) -> None:
-        """Silently, if the client would take the error for the answer to another request than this one."""
-        arriving = self._arriving
-        if is_answer or (self.requests == [arriving] and not arriving.status if arriving else not self.requests):
+    def _turn_away(self, error: GatewayError) -> None:
+        """Requests that came whole before the bad one get their answers instead, and the last of them closes."""
+        if whole := [request for request in self.requests if request is not self._arriving]:
+            whole[-1].keep_alive, self.requests = False, whole
+            self._stop_reading()
+        else:
+            self._end_with(error, self._arriving)
+
+    def _end_with(self, error: GatewayError, request: HttpRequest | None) -> None:
+        """Silently, if the request has begun to get another answer."""
+        if not (request and request.status):
             # What has come of the head may tell whose client this is.
             dialect = next(one for one in TABLES if one.is_spoken(self._url.partition(b"?")[0], self._headers))
             body = jsontext.dumps(dialect.error_body(error))
@@ -297,5 +304,9 @@ class Connection(asyncio.Protocol):
     def _stop_serving(self) -> None:
         for request in self.requests:
             request.abandon()
-        self.requests, self._headers, self._url, self._in_head = [], [], b"", False
+        self.requests = []
+        self._stop_reading()
+
+    def _stop_reading(self) -> None:
+        self._headers, self._url, self._in_head = [], b"", False
         self._parser = self._arriving = self._time_left = None

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 _READ_AHEAD = 64 * 2**10
 _SMALL_PART = 4096
+_SLICE = 2**18
+"""Of a large answer. TLS would take any size at once, into a buffer that nothing counts or watches."""
 _PHRASES = {status.value: status.phrase.encode() for status in HTTPStatus}
 _FIELDS = re.compile(rb"(?:[\w!#$%&'*+.^`|~-]++: [^\x00-\x08\x0a-\x1f\x7f]*+\r\n)*+")
 
@@ -45,7 +47,7 @@ class HttpRequest:
         self._unsent_head = b""
         self._owed: int | None = None
         """What is left of the answer's declared length."""
-        self._waits_to_be_asked = any(
+        self._waits_to_be_asked = scope["http_version"] == "1.1" and any(
             name == b"expect" and value.lower() == b"100-continue" for name, value in scope["headers"]
         )
         self._change: asyncio.Event | None = None
@@ -102,9 +104,12 @@ class HttpRequest:
             self._owed -= len(body)
             if self._owed < 0 or (is_last and self._owed):
                 raise ValueError("an answer does not have the length that it declared")
-        self._write(body)
-        if connection.is_backed_up:
-            await connection.drained(is_refusal=self.status >= 400)
+        # The parts of a stream or a socket may come from several tasks, so each is written whole.
+        step = _SLICE if self._owed is not None else len(body) or 1
+        for start in range(0, len(body) or 1, step):
+            self._write(body[start : start + step])
+            if connection.is_backed_up:
+                await connection.drained(is_refusal=self.status >= 400)
         if is_last:
             self.is_answered, self._is_chunked, self._parts, self._size = True, False, [], 0
             self._wake()

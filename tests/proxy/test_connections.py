@@ -7,6 +7,7 @@ import socket
 import ssl
 from contextlib import asynccontextmanager, suppress
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import pytest
 import trustme
@@ -18,6 +19,7 @@ from gateway.exchange.capacity import Capacity, Claim
 from gateway.proxy import application_socket
 from gateway.proxy.application import AsgiApplication, Departed
 from gateway.proxy.application_socket import ApplicationSocket
+from gateway.proxy.connections import Connection, Host
 from gateway.proxy.server import Server
 from gateway.wire.openai import DIALECT
 
@@ -49,8 +51,8 @@ class Echo:
         headers = [(b"a", b"b\r\nset-cookie: c")] if scope["path"] == "/forged" else []
         return await application.respond(200, headers, body * 2**22 if scope["path"] == "/large" else body)
 
-    async def dial(self, data=b"", source="127.0.0.1"):
-        reader, writer = await asyncio.open_connection("127.0.0.1", self.port, local_addr=(source, 0))
+    async def dial(self, data=b"", source="127.0.0.1", tls=None):
+        reader, writer = await asyncio.open_connection("127.0.0.1", self.port, local_addr=(source, 0), ssl=tls)
         self.writers.append(writer)
         writer.write(data)
         return reader, writer
@@ -160,19 +162,46 @@ def test_a_header_cannot_forge_another():
 
 
 def test_only_so_many_requests_can_be_sent_ahead():
-    assert run(lambda echo: echo.ask(GET * 40 + LAST)).count(b"200 OK") < 20
+    assert run(lambda echo: echo.ask(GET * 40 + LAST)).count(b"200 OK") == 17
 
 
-def test_an_answer_that_is_not_read_stays_its_request_s():
+def both_ends_of_tls():
+    authority, theirs = trustme.CA(), ssl.create_default_context()
+    authority.configure_trust(theirs)
+    authority.issue_cert("127.0.0.1").configure_cert(own := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+    return SimpleNamespace(context=own), theirs
+
+
+@pytest.mark.parametrize("over_tls", [False, True])
+def test_an_answer_that_is_not_read_stays_its_request_s(over_tls):
+    certificate, theirs = both_ends_of_tls() if over_tls else (None, None)
+
     async def play(echo):
-        reader, _ = await echo.dial(b"GET /large HTTP/1.1\r\nconnection: close\r\n\r\n")
+        reader, _ = await echo.dial(b"GET /large HTTP/1.1\r\nconnection: close\r\n\r\n", tls=theirs)
         await reader.readexactly(12)
-        await echo.ask(LAST)
+        await (await echo.dial(LAST, tls=theirs))[0].read()
         held = echo.capacity.requests
-        await reader.read()
-        return held, echo.capacity.requests
+        return held, (await reader.read()).count(b"</large >"), echo.capacity.requests
 
-    assert run(play) == (1, 0)
+    assert run(play, certificate=certificate) == (1, 2**22, 0)
+
+
+def test_a_reader_that_keeps_up_slowly_is_not_taken_for_one_that_has_stopped():
+    """Parts of one size leave as much unread at every tick."""
+
+    async def main():
+        transport = Mock(get_extra_info=lambda _: None, get_write_buffer_size=lambda: 2**18)
+        (connection := Connection(Host(None, 1, 10))).connection_made(transport)
+        for _ in range(20):
+            connection.resume_writing()
+            connection.pause_writing()
+            connection.tick(1)
+        assert not transport.abort.called
+        for _ in range(20):
+            connection.tick(1)
+        assert transport.abort.called
+
+    asyncio.run(main())
 
 
 @pytest.mark.parametrize("start", [b"", b"GET /a HT", GET], ids=["silent", "slow", "answered"])
@@ -207,16 +236,12 @@ def test_the_address_with_the_most_idle_connections_loses_them():
 
 
 def test_handshakes_that_never_end_give_way_too():
-    authority, theirs = trustme.CA(), ssl.create_default_context()
-    authority.configure_trust(theirs)
-    authority.issue_cert("127.0.0.1").configure_cert(own := ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER))
+    certificate, theirs = both_ends_of_tls()
 
     async def play(echo):
         first, *_ = [await echo.dial() for _ in range(100)]
         assert await is_cut_off(first[0])
-        reader, writer = await asyncio.open_connection("127.0.0.1", echo.port, ssl=theirs)
-        echo.writers.append(writer)
-        writer.write(LAST)
+        reader, writer = await echo.dial(LAST, tls=theirs)
         assert (await reader.read()).endswith(b"</last >")
         assert writer.get_extra_info("sockname")[0] == echo.scopes[0]["client"][0]
         echo.stop_accepting()
@@ -224,7 +249,7 @@ def test_handshakes_that_never_end_give_way_too():
         with pytest.raises(ConnectionRefusedError):
             await echo.dial()
 
-    run(play, max_requests=1, certificate=SimpleNamespace(context=own))
+    run(play, max_requests=1, certificate=certificate)
 
 
 def test_unfinished_heads_have_a_limit_between_them():
@@ -279,3 +304,22 @@ def test_a_socket_that_answers_no_ping_is_closed(monkeypatch):
     handshake = b"GET / HTTP/1.1\r\nconnection: upgrade\r\nupgrade: websocket\r\nsec-websocket-version: 13\r\n"
     answer = run(lambda echo: echo.ask(handshake + b"sec-websocket-key: %s==\r\n\r\n" % (b"A" * 22)))
     assert answer.endswith(b"\r\n\r\n\x89\x00\x88\x18\x03\xf3keepalive ping timeout")
+
+
+@pytest.mark.parametrize(
+    "rest", [b"}\r\n\r\n", b"POST /c HTTP/1.1\r\ntransfer-encoding: chunked\r\n\r\nzz\r\n"], ids=["head", "body"]
+)
+def test_a_whole_request_is_answered_whatever_follows_it(rest):
+    """A length that counts characters, and not bytes, leaves such a rest."""
+    answer = run(lambda echo: echo.ask(b"POST /b HTTP/1.1\r\ncontent-length: 1\r\n\r\n{" + rest + GET))
+    assert (answer.count(b"HTTP/1.1"), answer.endswith(b"connection: close\r\n\r\n</b {>")) == (1, True)
+
+
+def test_http_1_0_is_not_told_to_continue():
+    async def play(echo):
+        reader, writer = await echo.dial(b"POST /b HTTP/1.0\r\nexpect: 100-continue\r\ncontent-length: 1\r\n\r\n")
+        await until(lambda: echo.scopes)
+        writer.write(b"1")
+        return await reader.read()
+
+    assert run(play).startswith(b"HTTP/1.1 200")
