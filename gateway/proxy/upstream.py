@@ -2,10 +2,11 @@
 
 import asyncio
 import math
+import re
 import time
 from base64 import b64encode
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Protocol, Self
@@ -27,12 +28,14 @@ from gateway.telemetry import stopwatch
 
 _CONNECT_TIMEOUT = 10.0
 _KEEP_ALIVE = 4
+_BETWEEN_LOOKS = 1.0
 _READ_AHEAD = 32 * 2**10
 """A reply is read and inflated about this much at a time."""
 _DECODED = ("", "identity", "gzip", "deflate")
 _NOT_SENT = ABOUT_THE_BYTES | {b"accept-encoding"}
 _NOT_SENT_ELSEWHERE = _NOT_SENT | {b"content-type", b"idempotency-key"}
 _ACCEPTED = (b"accept-encoding", b"gzip, deflate")
+_CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 _UNCONNECTED = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError, aiohttp.ClientHttpProxyError)
 
 Body = bytes | AsyncIterator[bytes]
@@ -70,7 +73,10 @@ class RawAnswer:
 
 
 class _Patience:
-    """It fails a read that has waited too long. aiohttp's own `sock_read` sets a new timer for each event."""
+    """It fails a read that has waited too long. aiohttp's own `sock_read` sets a new timer for each event.
+
+    It also fails one that waits in vain: at a broken chunk, aiohttp closes the connection and tells no reader.
+    """
 
     def __init__(self, response: aiohttp.ClientResponse, answer: RawAnswer, seconds: float) -> None:
         self._response, self._answer, self._seconds = response, answer, seconds
@@ -82,11 +88,15 @@ class _Patience:
         del self._answer  # It refers to this.
 
     def _look(self) -> None:
-        left = self._seconds - max(0.0, time.monotonic() - self._answer.waits_since)
-        if left > 0:
-            self._timer = asyncio.get_running_loop().call_later(left, self._look)
+        waited = max(0.0, time.monotonic() - self._answer.waits_since)
+        content, connection = self._response.content, self._response.connection
+        if waited >= self._seconds:
+            content.set_exception(aiohttp.SocketTimeoutError())
+        elif waited >= _BETWEEN_LOOKS and connection and connection.closed and not content.is_eof():
+            content.set_exception(aiohttp.ClientPayloadError())
         else:
-            self._response.content.set_exception(aiohttp.SocketTimeoutError())
+            delay = min(self._seconds - waited, _BETWEEN_LOOKS)
+            self._timer = asyncio.get_running_loop().call_later(delay, self._look)
 
 
 class Transport(Protocol):
@@ -106,7 +116,6 @@ class UpstreamClient:
         self._login = _login_to(URL(egress.proxy)) if egress.proxy else {}
         connect = min(_CONNECT_TIMEOUT, timeout / 2)  # It must end first, because only then was nothing sent.
         self._to_connect = aiohttp.ClientTimeout(connect=connect)
-        self._after_upload = aiohttp.ClientTimeout(connect=connect, sock_read=timeout)
 
     @cached_property
     def _session(self) -> aiohttp.ClientSession:
@@ -134,24 +143,41 @@ class UpstreamClient:
         where, sent = URL(url, encoded=True), [(name.decode(), _text_of(value)) for name, value in headers]
         if self._login and where.scheme == "http":
             sent += self._login.items()  # Without a tunnel, the proxy reads the request itself.
-        is_upload = not isinstance(body, bytes)
-        async with asyncio.timeout(None if is_upload else self.timeout):
+        async with asyncio.timeout(self.timeout) as limit:
             response = await self._session.request(
                 method,
                 where,
                 headers=sent,
-                data=body or None,
+                data=(body or None) if isinstance(body, bytes) else _timed(body, limit, self.timeout),
                 allow_redirects=False,
                 auto_decompress=inflate,
-                timeout=self._after_upload if is_upload else self._to_connect,
+                timeout=self._to_connect,
                 ssl=self.egress.tls,
                 proxy=self._proxy,
                 proxy_headers=self._login,
             )
+        if response.status == 101 or _CONTROL.search(b"".join([value for _, value in response.raw_headers])):
+            response.close()
+            raise _not_as_asked()
         answer = RawAnswer(response.status, response.raw_headers, response.content.readany, response.release)
         if not response.content.is_eof():
             answer.close = _Patience(response, answer, self.timeout).close
         return answer
+
+
+async def _timed(upload: AsyncIterator[bytes], limit: asyncio.Timeout, seconds: float) -> AsyncIterator[bytes]:
+    """Upstream has its time anew for each part and for its reply. The waits for the application do not count."""
+
+    def allow(time_left: float | None) -> None:
+        with suppress(RuntimeError):  # Upstream may reply before the upload ends.
+            limit.reschedule(time_left and asyncio.get_running_loop().time() + time_left)
+
+    allow(None)
+    async for part in upload:
+        allow(seconds)
+        yield part
+        allow(None)
+    allow(seconds)
 
 
 def _login_to(proxy: URL) -> dict[str, str]:
