@@ -26,6 +26,8 @@ _TIMES_WHAT_IS_FREE = 7
 """A client that is alone gets seven eighths."""
 _FOR_NEW_WORK, _NEW_WORK_TIMES_WHAT_IS_FREE = 0.9, 5
 """A client that is alone may send three quarters. The rest is kept for replies, which upstream has been paid for."""
+_OUTSIZE_TIMES_WHAT_IS_FREE = 63
+"""For a share of a share, while one request in it needs half of the whole. A large body then fits a tenant's too."""
 _THREADS = 4
 """Each takes turns with the event loop. A share has one fewer than what it is a share of."""
 _SLICE = 2**18
@@ -69,7 +71,7 @@ class Capacity:
 
     def __init__(self, max_requests: int, max_bytes: int, within: "Capacity | None" = None) -> None:
         self.max_requests, self.max_bytes = max_requests, max_bytes
-        self.requests = self.used = 0
+        self.requests = self.used = self.outsize = 0
         self.within = within
         self._depth: int = within._depth + 1 if within else 0
         self._shares: WeakValueDictionary[tuple[Capacity, str], Capacity]
@@ -85,11 +87,12 @@ class Capacity:
         """Returns those for small requests, and those for large ones."""
         return Semaphore(_THREADS - self._depth), Semaphore(_THREADS - self._depth)
 
-    def add(self, requests: int, size: int) -> None:
+    def add(self, requests: int, size: int, outsize: int = 0) -> None:
         self.requests += requests
         self.used += size
+        self.outsize += outsize
         if self.within:
-            self.within.add(requests, size)
+            self.within.add(requests, size, outsize)
 
     def room_for_requests(self) -> float:
         if not self.within:
@@ -102,11 +105,13 @@ class Capacity:
             return self.max_bytes - self.used
         return _part_of(self.within.room_for_replies(), self.used, _TIMES_WHAT_IS_FREE)
 
-    def room_for_new_work(self, *, when_idle: bool = False) -> float:
+    def room_for_new_work(self, *, is_outsize: bool = False, when_idle: bool = False) -> float:
         used = 0 if when_idle else self.used
         if not self.within:
             return self.max_bytes * _FOR_NEW_WORK - used
-        return _part_of(self.within.room_for_new_work(when_idle=when_idle), used, _NEW_WORK_TIMES_WHAT_IS_FREE)
+        is_stretched = self._depth > 1 and (is_outsize or self.outsize)
+        times = _OUTSIZE_TIMES_WHAT_IS_FREE if is_stretched else _NEW_WORK_TIMES_WHAT_IS_FREE
+        return _part_of(self.within.room_for_new_work(is_outsize=is_outsize, when_idle=when_idle), used, times)
 
 
 def _part_of(free: float, held: int, times: int) -> float:
@@ -143,15 +148,11 @@ class Claim:
             self.begin_request()
             self.admit(size - _PER_REQUEST)
 
-    @property
-    def room(self) -> int:
-        """For what an application sends."""
-        return max(0, int(self.capacity.room_for_new_work()))
-
     def admit(self, size: int) -> None:
         """For what an application sends. What would not fit an idle gateway is not worth another try."""
-        if size > self.room:
-            if self.size + size > self.capacity.room_for_new_work(when_idle=True):
+        is_outsize = self._is_outsize(self.size + size)
+        if size > max(0, self.capacity.room_for_new_work(is_outsize=is_outsize)):
+            if self.size + size > self.capacity.room_for_new_work(is_outsize=is_outsize, when_idle=True):
                 raise BadRequest("BODY_TOO_LARGE", "Parsed, the body would not fit in `max_buffered_bytes`.", 413)
             raise _full()
         self.count(size)
@@ -170,12 +171,15 @@ class Claim:
 
     def count(self, size: int) -> None:
         """For what is in memory already, or with a negative size, has left it."""
+        self.capacity.add(0, size, self._is_outsize(self.size + size) - self._is_outsize(self.size))
         self.size += size
-        self.capacity.add(0, size)
 
     def release(self) -> None:
-        self.capacity.add(-self._requests, -self.size)
+        self.capacity.add(-self._requests, -self.size, -self._is_outsize(self.size))
         self.size = self._largest = self._requests = 0
+
+    def _is_outsize(self, size: int) -> bool:
+        return 2 * size > self.capacity.max_bytes
 
 
 current: ContextVar[Claim] = ContextVar("claim")

@@ -30,7 +30,7 @@ def filled(share, size=0):
 
 def test_a_client_that_is_alone_gets_most_of_the_default_capacity():
     assert len(filled(Capacity(4096, 512 * MIB).share("only"))) == 3584
-    assert Claim(Capacity(4096, 512 * MIB).share("only")).room == 384 * MIB
+    assert Capacity(4096, 512 * MIB).share("only").room_for_new_work() == 384 * MIB
 
 
 @pytest.mark.parametrize("size", [0, MIB], ids=["requests", "bytes"])
@@ -102,3 +102,20 @@ def test_long_jobs_do_not_queue_ahead_of_a_small_request_s_another_client_s_or_t
         assert all(await asyncio.gather(*long))
 
     asyncio.run(main())
+
+
+@pytest.mark.parametrize("names", [["key"], ["key", "tenant"], ["address", "key", "tenant"]])
+def test_30_mib_that_is_not_all_ascii_fits_any_share_by_default_and_leaves_room_beside_it(names):
+    share = Capacity(4096, 512 * MIB)
+    for name in names:
+        share = share.share(name)
+    claim, before = Claim(share), share.room_for_new_work()
+    for size in (4 * 30 * MIB, 8 * 30 * MIB):  # By its length, and then by its text.
+        claim.admit(size)
+    with pytest.raises(Overloaded):
+        Claim(share).admit(30 * MIB)
+    for beside in (Claim(share), Claim(share.within.share("another"))):
+        beside.admit(5 * MIB)
+        beside.release()
+    claim.release()
+    assert share.room_for_new_work() == before
