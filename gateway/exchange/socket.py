@@ -103,6 +103,8 @@ class Connection:
             for task in (*readers, *self._work):
                 task.cancel()
             await asyncio.gather(*readers, *self._work, return_exceptions=True)
+            for lane in self._lanes.values():
+                lane.claim.release()  # It may have been steered after its work ended.
 
     def _end(self, _: object) -> None:
         self._over.set()
