@@ -3,12 +3,11 @@
 import json
 import random
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import UTC, datetime
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import msgspec
-from structlog.processors import JSONRenderer
 
 from gateway.audit.events import SCHEMA_VERSION, Event
 from gateway.audit.keys import Keys
@@ -17,7 +16,7 @@ _NOT_PRINTABLE_ASCII = re.compile(r"[^ -~]+")
 _encode = msgspec.json.Encoder().encode
 
 
-def serialise(fields: object, **_: object) -> bytes:
+def serialise(fields: object) -> bytes:
     """All but printable ASCII is escaped, so that no text of a model's can start a line or steer a terminal."""
     line = _encode(fields)
     if line.isascii() and 0x7F not in line:
@@ -25,7 +24,6 @@ def serialise(fields: object, **_: object) -> bytes:
     return _NOT_PRINTABLE_ASCII.sub(lambda match: json.dumps(match[0])[1:-1], line.decode()).encode()
 
 
-_render = cast(Callable[[None, str, object], bytes], JSONRenderer(serialise))
 _FORM = (
     b'{"schema_version":%d,"id":"%%032x","time":"%s",%%s,"instance":%s,"sequence":%%d,"key_id":"%s","previous":"%%s"}'
 )
@@ -34,7 +32,7 @@ _FORM = (
 
 def text_of(event: Event) -> bytes:
     """Returns the fields of an event's line that do not depend on its place in a chain."""
-    return _render(None, "info", event.written())[1:-1]
+    return serialise(event.written())[1:-1]
 
 
 class Link(NamedTuple):
