@@ -11,7 +11,7 @@ def read(name):
 
 def test_each_promise_names_a_test():
     promises = re.findall(r"^### \d+\. .*?(?=^#)", read("docs/threat-model.md"), re.MULTILINE | re.DOTALL)
-    assert ["::test_" in promise for promise in promises] == [True] * 10
+    assert ["::test_" in promise for promise in promises] == [True] * 11
 
 
 def test_the_tests_that_the_threat_model_names_exist():
