@@ -12,6 +12,7 @@ from gateway.audit.keys import Keys
 from gateway.audit.sanitise import clean_message, fold_arguments, sanitise, without_any_credential
 from gateway.facts import scans, secrets
 from gateway.facts.secrets import find_credentials, has_marker, redact
+from gateway.facts.secrets.quoting import Quotes
 from gateway.facts.secrets.spans import APPROVER, LOG, MESSAGE, RESULT
 
 KEYS = Keys(["k" * 16])
@@ -426,6 +427,11 @@ def test_a_long_text_is_searched_as_a_short_one_is(monkeypatch):
     monkeypatch.setattr(scans, "LONG", 0)
     monkeypatch.setattr(secrets.assigned, "_PIECE", 7)
     assert readings() == short
+    text = b'pass_key_token=1 auth" value: secret=2 "\\\n" pw: 3 ' * 7
+    assert [*map(re.Match.span, secrets.assigned._names(text))] == [
+        *map(re.Match.span, secrets.assigned._NAMED.finditer(text))
+    ]
+    assert Quotes(b'"a\\\nb c"').encloses(4, 7)
 
 
 def test_whatever_is_folded_is_one_token_with_no_shell_syntax():

@@ -27,7 +27,7 @@ class Written:
 
     def add(self, fragment: Object) -> None:
         known, name = self._fields.get("name", ""), optional(fragment, "name", str) or ""
-        if name and len(known) > _LONGEST_JOINED:
+        if known and name not in ("", known) and len(known) + len(name) > _LONGEST_JOINED:
             raise Unreadable(f"a call's name comes in pieces, and is over {_LONGEST_JOINED} characters")
         self._fields |= _stated(fragment) | {"name": known if name == known else known + name}
         self._pieces.append(optional(fragment, self._payload, str) or "")

@@ -160,6 +160,15 @@ def test_an_unreadable_reply_releases_nothing(odd, given):
     assert "region" not in reply.text
 
 
+@pytest.mark.parametrize(("size", "is_refused"), [(1024, False), (1025, True)])
+def test_a_name_that_comes_in_pieces_has_a_limit(odd, size, is_refused):
+    rest = {"index": 0, "function": {"name": "b" * (size - 1000)}}
+    named = chunks(ROLE, made(entry(name="a" * 1000, index=0)), made(rest))
+    odd.upstream.play(as_stream(named), as_stream(chunks(ROLE, {"content": "Done."}, reason="stop")))
+    reply = odd.post(stream=True).text
+    assert ("over 1024 characters" in reply, "Done." in reply, "region" in reply) == (is_refused, not is_refused, False)
+
+
 @pytest.mark.parametrize("when", ["in the stream", "on going on"])
 def test_upstreams_error_reaches_a_stream_in_its_own_words(odd, when):
     error, steps = {"error": {"message": "Slow down.", "code": "busy"}}, chunks(ROLE, made(entry(SECRET, index=0)))
