@@ -90,16 +90,16 @@ class Transaction:
 
     def find(self, kind: type[R], column: str, values: Collection[str], *, most: int | None = None) -> list[R]:
         """Finds the records with any of these values. A value that more than `most` records share finds none."""
-        listed = list(values)
         found: list[R] = []
-        for start in range(0, len(listed), _MOST_PARAMETERS):
-            part = listed[start : start + _MOST_PARAMETERS]
-            wanted = ",".join("?" * len(part))
-            if most is not None:
-                one_more = f"SELECT 1 FROM {kind.table} AS t WHERE t.{column} = v.column1 LIMIT 1 OFFSET {most}"
-                wanted = f"SELECT column1 FROM (VALUES {','.join(['(?)'] * len(part))}) AS v WHERE ({one_more}) IS NULL"
+        for part in _in_parts(values):
+            wanted = ",".join("?" * len(part)) if most is None else f"{_one_more(kind, column, part, most)} IS NULL"
             found += self.select(kind, f"{column} IN ({wanted})", part)
         return found
+
+    def crowded(self, kind: type[Record], column: str, values: Collection[str], most: int) -> set[str]:
+        """Returns those of the values that more than `most` records share."""
+        found = (self.execute(f"{_one_more(kind, column, part, most)} IS NOT NULL", part) for part in _in_parts(values))
+        return {value for rows in found for (value,) in rows}
 
     def find_by_prefix(self, kind: type[R], most: Mapping[str, int]) -> dict[str, list[R]]:
         """Finds, for each prefix, the records with the last ids that begin with it. No prefix may begin another."""
@@ -177,6 +177,17 @@ class Transaction:
                 data = self._keys.seal(data, id.encode())
             columns = record.columns()
             yield _upsert(record.table, tuple(columns)), [id, data, self.now, *columns.values()]
+
+
+def _in_parts(values: Collection[str]) -> list[list[str]]:
+    listed = list(values)
+    return [listed[start : start + _MOST_PARAMETERS] for start in range(0, len(listed), _MOST_PARAMETERS)]
+
+
+def _one_more(kind: type[Record], column: str, values: Collection[str], most: int) -> str:
+    """Returns a query of the values, which ends in the record after the first `most` with each, for a test of that."""
+    record = f"SELECT 1 FROM {kind.table} AS t WHERE t.{column} = v.column1 LIMIT 1 OFFSET {most}"
+    return f"SELECT column1 FROM (VALUES {','.join(['(?)'] * len(values))}) AS v WHERE ({record})"
 
 
 @cache

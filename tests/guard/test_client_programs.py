@@ -180,6 +180,13 @@ def test_a_program_that_the_gateway_never_saw_is_counted_and_redacted(codex):
     assert SSN not in codex.sent_upstream()
 
 
+def test_the_result_of_a_program_that_the_gateway_never_saw_is_that_of_the_tools_that_it_calls(codex):
+    made = exec_call(running("ls"))
+    codex.add(made, result(made, printed(CUSTOMER))).answers()
+    assert SSN in codex.sent_upstream()
+    assert [event["labels"] for event in eventually(lambda: codex.events("result.checked"))] == [[]]
+
+
 def test_a_block_on_an_inner_tool_denies_the_program(codex):
     admin = AdminClient(codex.gateway)
     admin.block(principal=codex.principal, tool="exec_command")

@@ -51,9 +51,9 @@ class Admitting:
         self._results = results
         review = self._review = await ToolReview.of_request(state)
         ruled = await state.policy.admit(state.scene(), [*state.toolbox.declared.values()])
-        await results.judge()
         adopted = await self._record_surplus(review, adoption)
         await adoption.judge(adopted)
+        await results.judge()  # Only now is it known what an adopted program calls.
         first, *later = slices(results.fresh)
         # Upstream must not run a tool off the record, nor be paid while the store cannot book the cost.
         can_wait = self._will_close and not (state.toolbox.has_hosted() or state.store.backlog.is_stalled)

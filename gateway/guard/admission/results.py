@@ -89,9 +89,10 @@ class Results:
         for number, part in enumerate(slices(self.fresh) if self.fresh else ()):
             if number:
                 await give_way()
-            cases = [replace(one.case, inner=one.delivery.call.inner) for one in part]
+            cases = [self._with_program(one) for one in part]
             for one, decision in zip(part, await state.policy.check(state.scene(), cases), strict=True):
-                one.decision = decision
+                is_lost = one.delivery.at in state.conversation.lost
+                one.decision = replace(decision, labels=tuple(sorted(state.policy.labels))) if is_lost else decision
         is_read = not state.enforcing or any(one.decision.findings or one.decision.redaction for one in self.fresh)
         size = sum(200 + one.case.size for one in self.fresh)
         await run_by_size(size, self._prepare, _READ_AT_ONCE if is_read else _HASHED_AT_ONCE)
@@ -126,16 +127,18 @@ class Results:
         if checked := call.results.get(delivery.digest):
             self._apply(delivery, checked, self._last_user)
             return
-        program = self._program_of(call)
         case = ResultCase(
             result=result,
             size=len(result.content.encode()),
             tool_name=tool,
             caller=call.caller,
             tool=self._state.toolbox.declared.get(tool),
-            program=programs.facts(program) if program else None,
         )
         self.fresh.append(Fresh(delivery, case))
+
+    def _with_program(self, fresh: Fresh) -> ResultCase:
+        program = self._program_of(call := fresh.delivery.call)
+        return replace(fresh.case, inner=call.inner, program=programs.facts(program) if program else None)
 
     def _prepare(self) -> None:
         for one in self.fresh:

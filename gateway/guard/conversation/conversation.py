@@ -45,6 +45,8 @@ class Conversation:
         self.previous: Reply | None = None
         self.seen: dict[int, SeenItem] = {}
         """By index in the history. A result has the record of its call."""
+        self.lost: set[int] = set()
+        """The results whose calls cannot be told from many with the same id. Each may be any tool's."""
         self.quoting: Mapping[int, quotes.Quoting] = {}
         self.unseen: list[Reply] = []
         """The replies whose history upstream has, and the request does not show."""
@@ -170,7 +172,7 @@ class Conversation:
     def _match(self, tx: Transaction, latest: Reply | None) -> Matching:
         principal, history = self._principal, self.history
         matching = Matching(tx, principal, history, self.anchors, latest, self.tenant_key)
-        self.seen = matching.seen
+        self.seen, self.lost = matching.seen, matching.lost
         self._released = {at: seen for at, seen in self.seen.items() if seen.seen_at}
         self._latest_made = max(self._released.keys() - history.results.keys(), default=-1)
         relayed = {*self.seen, *matching.alike, *matching.vague}

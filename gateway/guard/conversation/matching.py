@@ -53,6 +53,8 @@ class Matching:
         """For each message that is known by its text alone, the records that may be its own."""
         self.vague: set[int] = set()
         """The stock phrases whose own record is lost among those of other conversations."""
+        self.lost: set[int] = set()
+        """The results that come without their calls, whose records are lost among others with the same id."""
         self._tx, self._principal, self._previous = tx, principal, previous
         self._history, self._anchors, self._tenant = history, anchors, tenant
         self._result_of = {history.call_of.get(at, at): at for at in history.results}
@@ -140,9 +142,12 @@ class Matching:
                 # Its request is not in sight, and upstream may hold any version of it.
                 candidates = [seen for seen in candidates if seen.denial] or candidates
             self._take(index, candidates)
+        unknown = {at: key for at in self._unmatched(orphans) if (key := anchors[at].key)}
+        crowded = self._tx.crowded(SeenItem, "key", set(unknown.values()), _MOST_WEIGHED)
+        self.lost = {at for at, key in unknown.items() if key in crowded}
 
     def _calls_out_of_sight(self, keys: set[str | None]) -> Mapping[str | None, list[SeenItem]]:
-        """Of the many calls that share an id, only those of the reply before are read. Any other is doubted."""
+        """Of the many calls that share an id, only those of the reply before are read."""
         found = uncrowded(self._tx, "key", keys, self._tenant, _MOST_WEIGHED)
         if self._previous and (missing := {key for key in keys if key and not found[key]}):
             ids = self._previous.calls

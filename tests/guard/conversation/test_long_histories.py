@@ -6,7 +6,7 @@ import time
 import pytest
 
 from gateway.wire.reading import MOST_ITEMS, MOST_TOOLS
-from tests.guard.mailroom import CUSTOMER, FUNCTIONS, PAGE, POLICY, SSN, standing, with_page
+from tests.guard.mailroom import CUSTOMER, FUNCTIONS, LIKE_A_TOKEN, PAGE, POLICY, SSN, standing, with_page
 from tests.support.canned import call, result, user
 from tests.support.dialogue import Dialogue, Refusal, both_apis, respelt
 from tests.support.gateway import Gateway, eventually
@@ -104,6 +104,22 @@ def test_a_result_finds_its_call_among_many_with_the_same_id(begin):
     dialogue.makes(call("read_page") | {"call_id": "call_0"}, PAGE)
     mail = dialogue.calls("send_mail")
     assert (mail.code, mail.is_doubt, dialogue.calls("publish").code) == ("LABEL_NOT_ALLOWED", False, "allow")
+
+
+@pytest.mark.parametrize("memory", ["replay", "previous_response_id"])
+def test_a_result_whose_call_is_lost_among_many_may_be_any_tool_s_even_if_history_is_trusted(begin):
+    trusted = {"history": {"unknown": "trusted"}}
+    crowd = begin(trusted, memory="replay")
+    for number in range(66):
+        crowd.fork().add(f"Case {number}.").makes(call("look") | {"call_id": "call_0"})
+    dialogue = begin(trusted, key=crowd.key).add("Who is it?")
+    dialogue.makes(asked := call(LIKE_A_TOKEN) | {"call_id": "call_0"}, None)
+    dialogue.add("Look while we wait.").calls("look")
+    dialogue.history = [*dialogue.history[-2:], result(asked, CUSTOMER)]
+    assert dialogue.would_call("send_mail").code == "LABEL_NOT_ALLOWED"
+    assert "Ann Lee" in dialogue.sent_upstream() and SSN not in dialogue.sent_upstream()
+    assert standing(dialogue) == "both"
+    assert standing(begin(trusted, key=crowd.key).add("Go on.", result(call("look")))) == "clean"
 
 
 def test_many_equal_calls_under_new_ids_are_each_known(dialogue):
