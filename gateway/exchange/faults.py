@@ -54,11 +54,6 @@ def own_request_failed(status: int) -> UpstreamFault:
     return UpstreamFault("UPSTREAM_ERROR", f"Upstream answered {status} to the gateway's own request.")
 
 
-def connection_failed(error: Exception) -> UpstreamFault:
-    """A library's own message can quote a URL with its query, so only the kind of fault is told."""
-    return UpstreamFault("UPSTREAM_ERROR", f"The connection to upstream failed ({type(error).__name__}).")
-
-
 def timed_out() -> UpstreamFault:
     return UpstreamFault("UPSTREAM_TIMEOUT", "Upstream did not answer in time.", 504)
 

@@ -1,7 +1,9 @@
 """Which certificates a client trusts, the same on every version of Python."""
 
 import os
+import socket
 import ssl
+from collections.abc import Iterator
 from pathlib import Path
 
 import certifi
@@ -36,14 +38,28 @@ def as_curl_checks(context: ssl.SSLContext) -> ssl.SSLContext:
 
 def distrust(error: BaseException) -> str | None:
     """Why a certificate was refused, if that is behind this error. OpenSSL's words quote no request and no reply."""
-    cause: BaseException | None = error
-    while cause:
+    for cause in _chain(error):
         if isinstance(cause, ssl.SSLCertVerificationError) and hasattr(cause, "verify_message"):
             return f"its certificate is not trusted: {cause.verify_message.rstrip('.')}"
-        cause = cause.__cause__ or cause.__context__
     return None
 
 
 def cause_of(error: BaseException) -> str:
     """What can safely be said of a failed request. A library's own message can quote a URL with its secret."""
-    return distrust(error) or type(error).__name__
+    return distrust(error) or _in_the_system_s_words(error) or type(error).__name__
+
+
+def _in_the_system_s_words(error: BaseException) -> str | None:
+    """The first error in the chain is the system's. TLS has numbers of its own, which `strerror` would misread."""
+    *_, first = _chain(error)
+    if isinstance(first, socket.gaierror):
+        return first.strerror
+    if isinstance(first, OSError) and first.errno and not isinstance(first, ssl.SSLError):
+        return os.strerror(first.errno)
+    return None
+
+
+def _chain(error: BaseException | None) -> Iterator[BaseException]:
+    while error:
+        yield error
+        error = error.__cause__ or error.__context__

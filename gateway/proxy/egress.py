@@ -4,9 +4,8 @@ import ssl
 from pathlib import Path
 from typing import NamedTuple
 
-from gateway.exchange.faults import connection_failed
 from gateway.model.errors import ConfigError, UpstreamFault
-from gateway.outbound.trust import distrust, trusting, trusting_public_roots
+from gateway.outbound.trust import cause_of, distrust, trusting, trusting_public_roots
 
 
 class Egress(NamedTuple):
@@ -22,6 +21,5 @@ def trusted_upstream(ca_file: Path | None) -> ssl.SSLContext:
 
 
 def unreached(error: Exception) -> UpstreamFault:
-    if cause := distrust(error):
-        return UpstreamFault("UPSTREAM_ERROR", f"The connection to upstream failed ({cause}). Check upstream_ca_file.")
-    return connection_failed(error)
+    advice = " Check upstream_ca_file." if distrust(error) else ""
+    return UpstreamFault("UPSTREAM_ERROR", f"The connection to upstream failed ({cause_of(error)}).{advice}")

@@ -97,4 +97,6 @@ def test_an_upstream_that_is_down_is_a_502_that_quotes_no_url(serve):
         gateway = serve(f"http://127.0.0.1:{deaf.getsockname()[1]}/v1", POLICY)
         replies = [gateway.post(request(), f"{path}?token=planted") for path in ("/responses", "/embeddings")]
     assert [reply.status_code for reply in replies] == [502, 502]
+    messages = {reply.json()["error"]["message"] for reply in replies}
+    assert messages == {"The connection to upstream failed (Connection refused)."}
     assert "planted" not in "".join([gateway.stderr.read_text(), *(reply.text for reply in replies)])
