@@ -79,4 +79,4 @@ def _line(block: Json, state: str = "") -> str:
 
     names = " ".join(f"{key}={block[key]}" for key in _SUBJECTS if block[key])
     state = state or f"until {block['expires_at'] or 'lifted'}"
-    return line(f"{block['id']}  {names}  {state}  by {block['added_by']}: {block['reason']}")
+    return line(f"{block['id']}  {names}  {state}  added by {block['added_by']}: {block['reason']}")

@@ -128,7 +128,8 @@ def _as_one(asks: Sequence[Ask], outcomes: list[Outcome]) -> list[Outcome]:
     if (worst := strictest(filter(None, findings))) is None:
         return outcomes
     if (at := findings.index(worst)) > 0:
-        ending = " None of the program's calls ran." if _refuses(worst) else ""
+        stop = "" if worst.message.endswith((".", "!", "?")) else "."  # An approver's reason may have none.
+        ending = f"{stop} None of the program's calls ran." if _refuses(worst) else ""
         worst = replace(worst, message=f"{asks[at].name}: {worst.message}{ending}")
     if not _refuses(worst):
         return outcomes if findings[0] else [outcomes[0]._replace(finding=worst, is_shared=True), *outcomes[1:]]

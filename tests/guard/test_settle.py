@@ -197,3 +197,10 @@ def test_it_changes_nothing_that_it_is_given_and_answers_alike_each_time():
         before = copy.deepcopy((asks, used))
         assert settle(asks, used, holds=room) == settle(asks, used, holds=room)
         assert (asks, used) == before
+
+
+def test_a_reason_with_no_full_stop_does_not_run_into_the_next_sentence():
+    for reason in ("Not yet", "Not yet."):
+        asks = [Ask(carries=1), Ask([Finding("deny", "APPROVAL_REJECTED", reason, "approval")], name="Call 1")]
+        carrier, _ = settle(asks, NOTHING).outcomes
+        assert carrier.finding.message == "Call 1: Not yet. None of the program's calls ran."

@@ -87,8 +87,9 @@ def _comparison(kinds: Json) -> Table:
     points = "-" if shares[0] is None or shares[1] is None else f"{(shares[0] - shares[1]) * 100:+.1f} pt"
     rows.append(Row(["Failed", *failed, points], _paired(shares)))
     note = (
-        f"Means per run: {number(sides[0]['runs'])} with a program, beside {number(sides[1]['runs'])} with only direct "
-        f"calls. Runs with no call ({number(kinds['no_calls']['runs'])}) and waits for approval are left out. "
+        f"Figures are means per run. Runs with a program: {number(sides[0]['runs'])}. "
+        f"Runs with only direct calls: {number(sides[1]['runs'])}. "
+        f"Runs with no call ({number(kinds['no_calls']['runs'])}) and waits for approval are left out. "
         "The two sets may have had different tasks."
     )
     headings = ["", "Programmatic", "median", "p95", "Direct", "median", "p95", "Change"]

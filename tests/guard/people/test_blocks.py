@@ -172,8 +172,8 @@ def test_the_command_adds_lists_and_removes(gateway, admin):
         return subprocess.check_output([sys.executable, "-m", "gateway", "blocks", *words], env=env, text=True)
 
     id = json.loads(run("add", "--tenant", "acme", "--tool", "mail", "--reason", "Spam\x1b[2J", "--json"))["id"]
-    assert run("list").startswith(f"{id}  tenant=acme tool=mail  until lifted  by ada: Spam\\")
-    run("remove", id, "--reason", "Over.")
+    assert run("list").startswith(f"{id}  tenant=acme tool=mail  until lifted  added by ada: Spam\\")
+    assert "  lifted  added by ada: Spam" in run("remove", id, "--reason", "Over.")
     added, removed = (event for event in gateway.events() if event.get("block_id") == id)
     assert (added["event"], added["tenant"], added["tool"], added["approver"]) == ("block.added", "acme", "mail", "ada")
     assert (removed["event"], removed["reason"], admin.listed("blocks")) == ("block.removed", "Over.", [])

@@ -40,6 +40,7 @@ def test_programmatic_runs_stand_beside_direct_ones(day, audit):
     assert [picked(kind, "runs", "failed") for kind in kinds.values()] == [[3, 1], [1, 0], [1, 0]]
     assert kinds["programmatic"]["calls"] == {"total": 4, "mean": pytest.approx(4 / 3), "median": 1, "p95": 3}
     assert kinds["direct"]["turns"]["mean"] == 2
+    assert "Runs with a program: 3. Runs with only direct calls: 1." in audit("report", day.log, format="table")
     responses = [e for e in day.events if e["event"] == "response.finished" and e["principal"] == day.coder]
     assert kinds["programmatic"]["tokens"]["total"] == sum(e["input_tokens"] + e["output_tokens"] for e in responses)
 
