@@ -18,6 +18,7 @@ from gateway.proxy.requests import HttpRequest, head_of
 from gateway.proxy.routes import TABLES
 
 _MAX_HEAD = 64 * 2**10
+_MAX_LENGTH_DIGITS = 20
 _MAX_HEADERS = 200
 _MAX_PIPELINED = 16
 _SLOWEST_BODY = 1024
@@ -237,6 +238,11 @@ class Connection(asyncio.Protocol):
         url, version = httptools.parse_url(self._url), parser.get_http_version()
         if not url.path or not self._url.isascii():
             raise httptools.HttpParserInvalidURLError
+        for name, value in self._headers:
+            if (name == b"transfer-encoding" and value.lower() != b"chunked") or (
+                name == b"content-length" and len(value) > _MAX_LENGTH_DIGITS
+            ):
+                raise BadRequest("HTTP_INVALID", "Send a plain `Content-Length`, or `Transfer-Encoding: chunked`.")
         scope = {
             "type": "http",
             "asgi": {"version": "3.0", "spec_version": "2.3"},

@@ -130,6 +130,8 @@ def test_requests_are_answered_in_order_however_they_are_cut_up(seed):
         b"POST /a HTTP/1.1\r\ncontent-length: 3\r\ntransfer-encoding: chunked",
         b"POST /a HTTP/1.1\r\ncontent-length: 3\r\ncontent-length: 4",
         b"POST /a HTTP/1.1\r\ncontent-length : 3",
+        pytest.param(b"POST /a HTTP/1.1\r\ncontent-length: " + b"0" * 5000 + b"3", id="a padded length"),
+        b"POST /a HTTP/1.1\r\ntransfer-encoding: gzip, chunked",
         b"GET /a HTTP/1.1\r\na: b\nc: d",
         b"GET /caf\xe9 HTTP/1.1",
         b"WS /a HTTP/1.1",
