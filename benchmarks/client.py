@@ -33,10 +33,10 @@ def post(server: RunningServer, path: str, body: bytes = b"", headers: dict[str,
         return response.status, response.read()
 
 
-def ask(connection: HTTPConnection, workload: Workload) -> float:
+def ask(connection: HTTPConnection, workload: Workload, key: str = KEY) -> float:
     """Returns when it began to send."""
     body, began = fresh(workload), time.perf_counter()
-    connection.request("POST", workload.path, body, HEADERS | {"x-workload": workload.name})
+    connection.request("POST", workload.path, body, HEADERS | {"authorization": f"Bearer {key}", "x-workload": workload.name})
     return began
 
 

@@ -115,6 +115,11 @@ def _argument(size: int) -> list[Step]:
     return [Step(encode(base_request()), [_reply([call])], {"allow": 1}, {piece.encode(): repeats})]
 
 
+def _keys(count: int) -> list[Step]:
+    call = _call("", "send_report", to="ann@example.com", body={f"field_{n:06}": f"v {n:06}" for n in range(count)})
+    return [Step(encode(base_request()), [_reply([call])], {"allow": 1}, {b"field_": count})]
+
+
 def _source(size: int) -> list[Step]:
     program, call = program_items(0, 1, 100)
     line = 'const s{0:05} = await tools.get_sales({{region: "north", month: "2026-01", limit: {0:05}}});\n'
@@ -205,6 +210,7 @@ INPUTS = {
     "denied": Input("1,000 denied calls in each pause", 1000, _denied),
     "chat-calls": Input("4,000 streamed calls, Chat", 4000, _chat_calls),
     "messages-calls": Input("4,000 streamed calls, Messages", 4000, _messages_calls),
+    "keys": Input("100,000 keys in one argument", 100_000, _keys),
     "source": Input("125 KB program", 125_000, _source),
     "results": Input("2,000 results and their replay", 2000, _results),
     "tools": Input("2,000 new tools", 2000, _tools),

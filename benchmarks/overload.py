@@ -69,7 +69,7 @@ def refusals(run: Run) -> Outcome:
     rows["the worst of these"] = {"Refused in ms": max(times.values()), "Longest wait ms": max(waits.values())}
     targets = [
         under("Slowest refusal of input past a limit, ms", max(times.values()), 1000),
-        under("Another client's longest wait beside it, ms", max(waits.values()), 100),
+        under("Another request's longest wait beside it, ms", max(waits.values()), 100),
     ]
     return Outcome("Input past a limit", rows, targets)
 

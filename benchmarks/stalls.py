@@ -1,4 +1,4 @@
-"""What one very large input costs, how that grows from a tenth of its size, and how long it delays another client.
+"""What one very large input costs, how that grows from a tenth of its size, and how long it delays other requests.
 
 Each size of each input has a new gateway with default settings, which a thousandth of the input warms up. The input is
 then sent alone, three times in the default run, for the median of its CPU, until its decisions are in the audit file.
@@ -68,7 +68,7 @@ def stalls(run: Run) -> Outcome:
             targets += (
                 at_most(f"{name}: growth of CPU with ten times the input", cpu, 12),
                 at_most(f"{name}: growth of memory with ten times the input", memory, 12),
-                under(f"{name}: another client's longest wait, ms", wait, 100),
+                under(f"{name}: another request's longest wait, ms", wait, 100),
             )
     return Outcome("Very large inputs" + f", at {run.percent}% of their size" * (run.percent != 100), rows, targets)
 

@@ -20,3 +20,5 @@ tools:
 budgets:
   program: {calls: 5000}
   run: {calls: 5000}
+limits:
+  reads: {tools: [get_sales, "list_*"], per: [principal], window: 1h, calls: 10000000}
