@@ -36,7 +36,9 @@ def post(server: RunningServer, path: str, body: bytes = b"", headers: dict[str,
 def ask(connection: HTTPConnection, workload: Workload, key: str = KEY) -> float:
     """Returns when it began to send."""
     body, began = fresh(workload), time.perf_counter()
-    connection.request("POST", workload.path, body, HEADERS | {"authorization": f"Bearer {key}", "x-workload": workload.name})
+    connection.request(
+        "POST", workload.path, body, HEADERS | {"authorization": f"Bearer {key}", "x-workload": workload.name}
+    )
     return began
 
 

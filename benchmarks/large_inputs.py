@@ -116,8 +116,11 @@ def _argument(size: int) -> list[Step]:
 
 
 def _keys(count: int) -> list[Step]:
+    request = base_request()
+    for tool in request["tools"][:-1]:
+        tool["parameters"], tool["strict"] = {"type": "object"}, False
     call = _call("", "send_report", to="ann@example.com", body={f"field_{n:06}": f"v {n:06}" for n in range(count)})
-    return [Step(encode(base_request()), [_reply([call])], {"allow": 1}, {b"field_": count})]
+    return [Step(encode(request), [_reply([call])], {"allow": 1}, {b"field_": count})]
 
 
 def _source(size: int) -> list[Step]:

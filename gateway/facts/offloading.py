@@ -7,7 +7,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 _FEW_PAGES = 4 * 2**10
-_SLICE = 100
+SLICE = 100
 _FEW_TURNS = 0.002
 """Seconds. A request needs several turns of the loop to cross the gateway, and `sleep(0)` gives one."""
 
@@ -20,7 +20,7 @@ async def run_by_size(size: int, work: Callable[[], T], most: int = _FEW_PAGES) 
 def slices(things: Sequence[T]) -> list[Sequence[T]]:
     """Cuts work that no thread can take, such as a transaction's, into turns of a few milliseconds."""
     # Even nothing makes one slice, so that a caller always has a first and a last.
-    return [things[start : start + _SLICE] for start in range(0, len(things) or 1, _SLICE)]
+    return [things[start : start + SLICE] for start in range(0, len(things) or 1, SLICE)]
 
 
 async def give_way() -> None:

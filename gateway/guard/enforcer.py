@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 
 from msgspec.structs import replace
 
+from gateway.facts.offloading import give_way
 from gateway.guard.admission.admitting import Admitting, refusal
 from gateway.guard.admission.claiming import Claiming
 from gateway.guard.budgets import spending
@@ -78,7 +79,7 @@ class Enforcer:
         return await self._conclude(self._judging)
 
     async def rule(self, judging: Judging) -> tuple[Ruling | Wait, Finding | None]:
-        """Takes a batch that policy has seen to its ruling or its wait, in one transaction. Also returns any stop."""
+        """Takes a batch that policy has seen to its ruling or its wait. Also returns any stop."""
 
         def work(tx: Transaction) -> tuple[Ruling | Wait, Finding | None]:
             stop = None
@@ -87,11 +88,15 @@ class Enforcer:
                 if settlement.must_wait:
                     judging.wait(tx, wait := settlement.open_wait())
                     return wait, None
-                settlement.record()
+                settlement.close()
                 stop = settlement.stop
-            return judging.end(tx, *self._withheld(judging.batch, stop)), stop
+            return judging.end(tx, self._withheld(judging.batch), stop), stop
 
-        return await self.state.store.run(work)
+        outcome = await self.state.store.run(work)
+        for writing in judging.later:
+            await give_way()
+            await self.state.store.run(writing)
+        return outcome
 
     async def readmit(self) -> None:
         """Checks the budgets before the gateway itself asks upstream again."""
@@ -162,5 +167,5 @@ class Enforcer:
         self.refuse(stop)
         return step if isinstance(step, Wait) else await self.claiming.without_spent(judging.batch.response, step)
 
-    def _withheld(self, batch: Batch, stop: Finding | None) -> tuple[Answers, Finding | None]:
-        return batch.answers(), stop
+    def _withheld(self, batch: Batch) -> Answers:
+        return batch.answers()

@@ -88,7 +88,9 @@ async def cancel(enforcer: Enforcer, response: Response, job: Job) -> None:
             holds.end_wait(tx, job.wait)
         if job.answers is None:
             ended = replace(response, status="incomplete") if job.wait else response
-            enforcer.recorder.write(tx, ended, dict.fromkeys(calls, holds.ABANDONED if job.wait else LOST), None)
+            hidden = dict.fromkeys(calls, holds.ABANDONED if job.wait else LOST)
+            for writing in enforcer.recorder.prepare(ended, hidden, None)[1]:
+                writing(tx)
         else:
             enforcer.recorder.leave_unanswered(tx, LOST)
         enforcer.recorder.begin(tx, response.id).cancelled = True

@@ -49,5 +49,5 @@ class Observer(Enforcer):
             await admitting.run()
         return await admitting.edits()
 
-    def _withheld(self, batch: Batch, stop: Finding | None) -> tuple[Answers, Finding | None]:
-        return {}, None
+    def _withheld(self, batch: Batch) -> Answers:
+        return {}

@@ -138,8 +138,6 @@ def note_call(program: ProgramRecord, tool: str, finding: Finding | None) -> Non
     program.verdicts.add(verdict_of(finding))
     if len(program.tools) < _LONGEST_SEQUENCE or (tool not in program.tools and len(program.tools) < 1000):
         program.tools.append(tool)
-    if finding and finding.verdict != "hold":
-        program.had_denial = True
 
 
 def count(program: ProgramRecord, event: CallDecided) -> None:
@@ -148,13 +146,18 @@ def count(program: ProgramRecord, event: CallDecided) -> None:
         program.denied_calls += outcome == "denied"
 
 
+def bar(audit: AuditContext, programs: Iterable[ProgramRecord], finding: Finding) -> list[ProgramRecord]:
+    """Has their later calls and requests refused, and returns those that it barred. Observe mode bars none."""
+    barred = [program for program in programs if audit.enforced and program.status != "stopped"]
+    for program in barred:
+        program.objection = audit.explained(finding)
+        program.verdicts.add("stop")
+    return barred
+
+
 def stop(tx: Transaction, audit: AuditContext, programs: Iterable[ProgramRecord], finding: Finding) -> None:
-    """Observe mode stops nothing, so there the program goes on to its own end."""
-    for program in programs:
-        if audit.enforced and program.status != "stopped":
-            program.objection = audit.explained(finding)
-            program.verdicts.add("stop")
-            end(tx, audit, program, "stopped")
+    for program in bar(audit, programs, finding):
+        end(tx, audit, program, "stopped")
 
 
 def hand_over(tx: Transaction, state: RequestState, call_id: str, finding: Finding | None) -> None:

@@ -1,6 +1,6 @@
 """One transaction's view of the store: records in, records and events out."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from itertools import groupby
 from operator import itemgetter
@@ -188,6 +188,9 @@ def _one_more(kind: type[Record], column: str, values: Collection[str], most: in
     """Returns a query of the values, which ends in the record after the first `most` with each, for a test of that."""
     record = f"SELECT 1 FROM {kind.table} AS t WHERE t.{column} = v.column1 LIMIT 1 OFFSET {most}"
     return f"SELECT column1 FROM (VALUES {','.join(['(?)'] * len(values))}) AS v WHERE ({record})"
+
+
+Writing = Callable[[Transaction], None]
 
 
 @cache

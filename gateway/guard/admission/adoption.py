@@ -141,6 +141,7 @@ class Adoption:
             ledger.apply(charges)
         if owner:
             programs.note_call(owner, clean(pending.call.tool), seen.denial)
+            owner.had_denial |= seen.denial is not None
 
     def _recount(self, index: int, call: Call, seen: SeenItem) -> None:
         state = self._state

@@ -5,7 +5,8 @@ from gateway.guard.agents.turns import Turns
 from gateway.guard.conversation.anchors import key_for
 from gateway.guard.holds import holds
 from gateway.guard.judging.batch import Batch
-from gateway.guard.judging.settlement import Terms
+from gateway.guard.judging.settlement import Judging, Terms
+from gateway.guard.judging.verdict_log import VerdictLog
 from gateway.guard.request_state import RequestState
 from gateway.model.items import Call
 from gateway.model.rulings import Answers, Ruling
@@ -24,7 +25,7 @@ def likeness(call: Call) -> str:
     return key_for("", "likeness", call_digest(Call(call_id="", tool=call.tool, kind="mcp", arguments=call.arguments)))
 
 
-class AgentCallJudging:
+class AgentCallJudging(Judging):
     def __init__(
         self, state: RequestState, batch: Batch, session_id: str, sighting: Sighting, seen: AgentCall | None
     ) -> None:
@@ -59,6 +60,9 @@ class AgentCallJudging:
 
     def end(self, tx: Transaction, answers: Answers, stop: Finding | None) -> Ruling:
         if self._is_due:
+            log = VerdictLog(self._state, self.batch)
+            log.write(tx, self.batch.calls)
+            log.close(tx, stop)
             turns, call, finding = Turns(tx, self._session_id), self._sighting.call, self.batch.calls[0].finding
             record = self._record(turns)
             turn = turns.open(record.turn_id)
@@ -68,7 +72,7 @@ class AgentCallJudging:
                 record.denial, turns.root(turn).withheld = denial, True
             elif call.kind == "mcp":
                 turn.mcp_approvals[call.call_id] = likeness(call)
-            if stop:
+            if stop and self._state.enforcing:
                 turns.stop(turn, stop)
         return Ruling()
 

@@ -95,7 +95,7 @@ class Ledger:
     ) -> Settled:
         """Charges nothing. The caller applies what was charged."""
         settled = settle(asks, self._used, stop, holds, paced)
-        if self.limits.meters:
+        if self.limits.meters and any(outcome.over for outcome in settled.outcomes):
             return settled._replace(outcomes=list(paced(self._with_room(asks, settled.outcomes))))
         return settled
 

@@ -1,11 +1,13 @@
 """Writes down what the application is shown and what is hidden from it, so that later requests can be put right."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
 from gateway.facts import jsontext
 from gateway.facts.digests import call_digest
+from gateway.facts.offloading import slices
 from gateway.guard.conversation import askers, mcp_approvals, phrases, runs
 from gateway.guard.conversation.anchors import Anchor, key_for, likeness
 from gateway.guard.conversation.stored import conversation_id, hidden_key, note_id
@@ -14,7 +16,7 @@ from gateway.model.items import Call, Item, Other, Program, ProgramOutput, Respo
 from gateway.model.rulings import Answers, Ruling
 from gateway.model.verdicts import Finding
 from gateway.state.records import HiddenBatch, HiddenCall, Job, Reply, SeenItem, new_id
-from gateway.state.transaction import Transaction
+from gateway.state.transaction import Transaction, Writing
 
 _NOT_APPENDED = ("failed", "cancelled")
 """Upstream adds a request's items to its conversation only once the response is complete."""
@@ -29,17 +31,19 @@ class ReplyRecorder:
         self.reply: Reply | None = None
         self._state = state
         self._messages: list[tuple[str, Anchor]] = []
+        self._preamble = ""
+        """The text that goes with the next call that is shown."""
 
-    def write(self, tx: Transaction, response: Response, hidden: Answers, stop: Finding | None) -> Ruling:
-        state = self._state
-        reply = self.begin(tx, response.id)
-        self._note(tx, response.made)
+    def prepare(self, response: Response, hidden: Answers, stop: Finding | None) -> tuple[Ruling, list[Writing]]:
+        """Returns the ruling, and what writes it down, in order. Only the last part changes the stored reply."""
+        reply = self._reply_to(response.id)
         batch = HiddenBatch(calls=[], end=0, siblings=[], reasoning=[])
         shown: list[Item] = []
+        unseen: list[tuple[Call, int, Finding | None]] = []
         for index, item in enumerate(response.output):
             position = reply.length + len(shown)
             if isinstance(item, Call) and index in hidden:
-                batch.calls += self._hide(tx, item, position, hidden[index])
+                unseen.append((item, position, hidden[index]))
                 continue
             shown.append(item)
             if isinstance(item, Call):
@@ -49,13 +53,39 @@ class ReplyRecorder:
         batch.end = reply.length + len(shown)
         # An incomplete response has hit a limit of the application's own, which asking again would overrun.
         batch.answered = not batch.siblings and response.status == "completed"
-        if batch.calls and not stop:
-            if sum(len(earlier.calls) for earlier in reply.hidden) > _MOST_REWRITTEN:
-                id = new_id("reply")
-                reply.earlier.append(tx.add(Reply(id=id, key=id, run_id=reply.run_id, hidden=reply.hidden)).id)
-                reply.hidden = []
-            reply.hidden.append(batch)
-        self._remember(tx, reply, shown, response.preamble)
+        owes = not stop and any(call.answerable for call, _, _ in unseen)
+        ruling = Ruling(hidden=hidden, go_on=owes and batch.answered)
+        self._preamble = response.preamble
+
+        def hide(tx: Transaction, part: Sequence[tuple[Call, int, Finding | None]]) -> None:
+            self._forget_unfinished(tx, reply, [call for call, _, _ in part])
+            batch.calls += [own for one in part for own in self._hide(tx, *one)]
+
+        def finish(tx: Transaction) -> None:
+            self.begin(tx, response.id)
+            self._note(tx, response.made)
+            if owes:
+                _add_hidden(tx, reply, batch)
+            self._finish(tx, reply, response, shown, batch, ruling, stop)
+
+        hides = owes or bool(reply.hidden)
+        return ruling, [
+            *(partial(hide, part=part) for part in slices(unseen) if part),
+            *(partial(self._remember, reply=reply, shown=part, hides=hides) for part in slices(shown) if part),
+            finish,
+        ]
+
+    def _finish(
+        self,
+        tx: Transaction,
+        reply: Reply,
+        response: Response,
+        shown: Sequence[Item],
+        batch: HiddenBatch,
+        ruling: Ruling,
+        stop: Finding | None,
+    ) -> None:
+        state = self._state
         for item in shown:
             if isinstance(item, ProgramOutput):
                 state.programs.pop(item.call_id, None)
@@ -68,14 +98,12 @@ class ReplyRecorder:
         else:
             self.keep_conversation(tx, state.request.conversation, batch.calls)
             mcp_approvals.forget_written(tx, state.principal, state.request.conversation)
-        ruling = Ruling(hidden=hidden, go_on=bool(batch.calls) and batch.answered and not stop)
         self._note_run(tx, shown, ruling, stop)
         if state.job and ruling.go_on:
             job = tx.add(state.job)
-            job.wait, job.answers, job.spoken = None, dict(hidden), state.conversation.reader.spoken
+            job.wait, job.answers, job.spoken = None, dict(ruling.hidden), state.conversation.reader.spoken
         elif state.job:
             tx.delete(Job, state.job.id)
-        return ruling
 
     def withhold(self, tx: Transaction, response: Response, denial: Finding) -> None:
         """This response has no ruling, and may never get one. A conversation keeps its calls all the same."""
@@ -124,8 +152,7 @@ class ReplyRecorder:
     def begin(self, tx: Transaction, upstream_id: str) -> Reply:
         """A reply goes by the id of its first response, because a stream has already shown that one."""
         state = self._state
-        key = key_for(state.principal, "reply", upstream_id)
-        reply = self.reply = tx.add(self.reply or Reply(id=new_id("reply"), key=key, run_id=state.run.id))
+        reply = tx.add(self._reply_to(upstream_id))
         reply.run_id, reply.programs, reply.previous_id = state.run.id, self._paused(), state.request.previous_id
         if state.request.kept:
             reply.late_tools = state.toolbox.kept()
@@ -181,6 +208,19 @@ class ReplyRecorder:
             return id
         return None
 
+    def _reply_to(self, upstream_id: str) -> Reply:
+        key = key_for(self._state.principal, "reply", upstream_id)
+        self.reply = self.reply or Reply(id=new_id("reply"), key=key, run_id=self._state.run.id)
+        return self.reply
+
+    def _forget_unfinished(self, tx: Transaction, reply: Reply, calls: Sequence[Call]) -> None:
+        """A request that took this job further, and was cut off, may have marked these calls as released."""
+        if self._state.job:
+            keys = {key_for(self._state.principal, "call", call.call_id) for call in calls}
+            for seen in tx.find(SeenItem, "key", keys):
+                if seen.reply == reply.id and seen.position >= reply.length:
+                    tx.delete(SeenItem, seen.id)
+
     def _attribute(self, tx: Transaction, upstream_id: str) -> None:
         askers.note(tx, askers.of_stored(upstream_id), self._state.principal, self._state.asker)
 
@@ -218,23 +258,23 @@ class ReplyRecorder:
             # An SDK's `output_text`, which applications keep as one message.
             self._add_text(tx, "".join(text for text, _ in self._messages), self._messages[0][1])
 
-    def _remember(self, tx: Transaction, reply: Reply, shown: Sequence[Item], preamble: str) -> None:
+    def _remember(self, tx: Transaction, reply: Reply, shown: Sequence[Item], hides: bool) -> None:
         state = self._state
         for item, anchor in zip(shown, state.conversation.reader.anchors(shown), strict=True):
             position, reply.length = reply.length, reply.length + 1
-            if isinstance(item, Other) and item.kind == "reasoning" and not (reply.hidden or state.request.kept):
+            if isinstance(item, Other) and item.kind == "reasoning" and not (hides or state.request.kept):
                 continue  # Nothing can refer to it, and nothing is restored beside it.
             seen = self._add(tx, item, anchor)
             if isinstance(item, Call) and state.request.kept:
                 reply.calls.append(seen.id)
             if state.asker.tenant and state.request.kept and (item_id := getattr(item, "item_id", None)):
                 self._attribute(tx, item_id)
-            seen.reply, seen.position, seen.hides = reply.id, position, bool(reply.hidden)
+            seen.reply, seen.position, seen.hides = reply.id, position, hides
             if isinstance(item, Other) and item.kind == "message":
                 self._messages.append((item.text, anchor))
-            elif isinstance(item, Call) and preamble.strip():
-                self._add_text(tx, preamble, anchor)
-                preamble = ""
+            elif isinstance(item, Call) and self._preamble.strip():
+                self._add_text(tx, self._preamble, anchor)
+                self._preamble = ""
 
     def _add_text(self, tx: Transaction, text: str, anchor: Anchor) -> None:
         """Records text that is no item of the response, as a message that stands at this anchor."""
@@ -263,3 +303,11 @@ class ReplyRecorder:
             program = state.programs.get((item.program_id or "") if isinstance(item, Call) else item.call_id)
             seen.program = program.id if program else None
         return tx.add(seen)
+
+
+def _add_hidden(tx: Transaction, reply: Reply, batch: HiddenBatch) -> None:
+    if sum(len(earlier.calls) for earlier in reply.hidden) > _MOST_REWRITTEN:
+        id = new_id("reply")
+        reply.earlier.append(tx.add(Reply(id=id, key=id, run_id=reply.run_id, hidden=reply.hidden)).id)
+        reply.hidden = []
+    reply.hidden.append(batch)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from gateway.facts.arguments import size_of
 from gateway.facts.digests import ready_for_digests
-from gateway.facts.offloading import run_by_size
+from gateway.facts.offloading import SLICE, run_by_size
 from gateway.guard import programs
 from gateway.guard.admission.tools import ToolReview
 from gateway.guard.conversation.stored import find_program
@@ -18,7 +18,7 @@ from gateway.guard.judging.pending import Pending, read_call
 from gateway.guard.request_state import RequestState
 from gateway.model.items import Call, Item, Observed, Program, ProgramOutput, Response
 from gateway.model.rulings import Answers
-from gateway.model.verdicts import Finding
+from gateway.model.verdicts import CallDecision, Finding
 from gateway.policy.client_programs import UNPROVED
 from gateway.state.records import ProgramRecord, new_id
 
@@ -93,8 +93,10 @@ class Batch:
         judgement = await doubt.judge(state.policy, state.scene(), [facts[program.call_id] for program in new], cases)
 
         def decide() -> None:
+            # Equal decisions become one object, which the settlement works on once.
+            alike: dict[CallDecision, CallDecision] = {}
             for pending, decision in zip(self.calls, judgement.calls, strict=True):
-                pending.decide(state, decision)
+                pending.decide(state, alike.setdefault(decision, decision))
 
         await run_by_size(self._size, decide)
         # Blocks come last, so that one which was added meanwhile counts.
@@ -104,8 +106,17 @@ class Batch:
         return judgement.programs
 
     def answers(self) -> Answers:
-        toolbox, calls = self._state.toolbox, (pending for pending in self.calls if not pending.carrier)
-        return {call.index: call.finding for call in calls if call.finding or call.is_unasked(toolbox)}
+        calls = (pending for pending in self.calls if not pending.carrier)
+        return {call.index: call.finding for call in calls if call.finding or call.is_unasked}
+
+    @property
+    def is_large(self) -> bool:
+        return max(len(self.calls), len(self.response.output)) > SLICE
+
+    def programs(self) -> list[ProgramRecord]:
+        """Returns those that made or are carried by its calls."""
+        known, named = self._state.programs, dict.fromkeys(pending.program_id for pending in self.calls)
+        return [known[call_id] for call_id in named if call_id in known]
 
     def _attributed(self, call: Call, running: dict[str, None]) -> Call:
         """A call that names no caller counts against the program that may have made it."""

@@ -13,7 +13,7 @@ from gateway.model.items import Call, Json
 from gateway.model.sources import Traces
 from gateway.model.verdicts import CallCase, CallDecision, Finding, ProgramFacts
 from gateway.policy.client_programs import ClientProgram, declaration
-from gateway.state.records import Vote
+from gateway.state.records import Used, Vote
 
 
 class Origins(NamedTuple):
@@ -55,6 +55,11 @@ class Pending:
     approved_holds: list[str] = field(default_factory=list)
     noted: Finding | None = None
     """What would have decided, had its tool or rule not only been observing."""
+    is_unasked: bool = False
+    """It is a request for leave that the application did not want, so the gateway answers it."""
+    over: tuple[Finding, ...] = ()
+    """The limits that it went past, each with its cause."""
+    used: Used = (None, 0, 0)
     carries: ClientProgram | None = None
     carrier: Call | None = None
     """It was read from the program that this call carries, and is itself no item of the response."""
@@ -86,6 +91,7 @@ class Pending:
     def decide(self, state: RequestState, decision: CallDecision) -> None:
         """Takes policy's decision, and works out all that the record will say, so that no transaction has to."""
         self.decision, call = decision, self.call
+        self.is_unasked = self._is_unasked(state.toolbox)
         # A source holds its calls' arguments, masked or not. It is logged only as any program's is.
         mask = [*self.arguments] if self.carries and isinstance(self.arguments, dict) else decision.mask
         self.logged_arguments = logged = sanitise(self.arguments, mask, state.keys, state.log_arguments)
@@ -99,8 +105,7 @@ class Pending:
         self.folded = self.folded or fold_arguments(self.arguments)
         return self.folded
 
-    def is_unasked(self, toolbox: Toolbox) -> bool:
-        """Whether this is a request for leave that the application did not want, so that the gateway answers it."""
+    def _is_unasked(self, toolbox: Toolbox) -> bool:
         tool, member = toolbox.declaration(self.call), toolbox.member(self.call)
         if tool is None or tool.server is None:
             return False

@@ -1,21 +1,26 @@
 """What is particular to judging a whole upstream response: it is booked, it counts once, and it joins a reply."""
 
 import time
+from collections.abc import Sequence
+from functools import partial
 
+from gateway.facts.offloading import slices
 from gateway.guard.budgets.spending import book_response, withdraw
+from gateway.guard.conversation import runs
 from gateway.guard.conversation.recorder import ReplyRecorder
 from gateway.guard.holds import holds
 from gateway.guard.judging.batch import Batch
 from gateway.guard.judging.repeats import Repeat
-from gateway.guard.judging.settlement import Terms
+from gateway.guard.judging.settlement import Judging, Terms
+from gateway.guard.judging.verdict_log import VerdictLog
 from gateway.guard.request_state import RequestState
 from gateway.model.rulings import Answers, Ruling
 from gateway.model.verdicts import Finding
 from gateway.state.records import Wait
-from gateway.state.transaction import Transaction
+from gateway.state.transaction import Transaction, Writing
 
 
-class ResponseJudging:
+class ResponseJudging(Judging):
     def __init__(self, state: RequestState, batch: Batch, recorder: ReplyRecorder, until: float) -> None:
         """`until` is when the application will stop waiting."""
         self.batch = batch
@@ -24,7 +29,7 @@ class ResponseJudging:
         self._state = state
         self._recorder = recorder
         self._repeat = Repeat(state, batch)
-        self._is_repeat = False
+        self._log = VerdictLog(state, batch)
         timeout = state.policy.background_timeout if state.job else state.policy.approval_timeout
         if any(pending.call.program_id and not pending.carrier for pending in batch.calls):
             timeout = min(timeout, state.audit.vendor.longest_pause)
@@ -35,8 +40,7 @@ class ResponseJudging:
         if self.after:
             holds.resume(tx, state, self.batch, self.after)
             return Terms(self._holds_expire_at)
-        self._is_repeat = self._repeat.reuse(tx)
-        if self._is_repeat:
+        if self._repeat.reuse(tx):
             withdraw(tx, state)
             return None
         return Terms(self._holds_expire_at, book_response(tx, state, state.ledger(tx), self.batch))
@@ -47,6 +51,34 @@ class ResponseJudging:
             wait.durable, tx.add(job).wait = True, wait.id
 
     def end(self, tx: Transaction, answers: Answers, stop: Finding | None) -> Ruling:
-        if not (stop or self._is_repeat):
+        """A large response is written in later transactions, so that its client's other requests need not wait.
+
+        A call's event comes before the record that shows it to later reads, and the reply and the job come last.
+        """
+        state, repeat = self._state, self._repeat
+        writings: list[Writing] = []
+        if not repeat.is_logged:
+            writings += [partial(self._write_log, part=part) for part in slices(range(len(self.batch.calls)))]
+            writings.append(partial(self._close_log, stop=stop))
+        stop = stop if state.enforcing else None
+        ruling, recording = self._recorder.prepare(self.batch.response, answers, stop)
+        writings += recording
+        # An approval is used up by now, so what it releases must be committed with it.
+        if self.after or not self.batch.is_large:
+            for writing in writings:
+                writing(tx)
+            return ruling
+        if stop:
+            runs.stop(tx.update(state.run), state.conversation.said, stop)
+        else:
+            repeat.save_unfinished(tx)
+        self.later = writings
+        return ruling
+
+    def _write_log(self, tx: Transaction, part: Sequence[int]) -> None:
+        self._log.write(tx, [self.batch.calls[at] for at in self._repeat.claim(tx, part)])
+
+    def _close_log(self, tx: Transaction, stop: Finding | None) -> None:
+        self._log.close(tx, stop)
+        if not (stop and self._state.enforcing):
             self._repeat.save(tx)
-        return self._recorder.write(tx, self.batch.response, answers, stop)

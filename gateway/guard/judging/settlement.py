@@ -1,26 +1,23 @@
-"""Puts a batch through `settle` inside one transaction, and its verdicts on the accounts and in the log."""
+"""Puts a batch through `settle` inside one transaction, and its verdicts on the accounts."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from gateway.audit.events import CallDecided
-from gateway.audit.sanitise import clean, clean_message
 from gateway.guard import programs
-from gateway.guard.audit_context import code_of, verdict_of
 from gateway.guard.budgets.ledger import ONE, ZERO
-from gateway.guard.holds import fates, holds
+from gateway.guard.holds import holds
 from gateway.guard.judging.batch import Batch
 from gateway.guard.judging.pending import Pending
+from gateway.guard.judging.verdict_log import VerdictLog
 from gateway.guard.request_state import RequestState
-from gateway.guard.settle import Ask, HoldRoom
+from gateway.guard.settle import Ask, HoldRoom, Outcome
 from gateway.model.rulings import Answers, Ruling
 from gateway.model.verdicts import Finding
 from gateway.policy.client_programs import name_of
 from gateway.state.records import ProgramRecord, Wait
-from gateway.state.transaction import Transaction
+from gateway.state.transaction import Transaction, Writing
 
 _UNKNOWN_PROGRAM = Finding(
     "stop",
@@ -40,9 +37,11 @@ class Terms(NamedTuple):
 
 
 class Judging(Protocol):
-    """What is particular to a whole response, or to one call of an agent. It all runs in one transaction."""
+    """What is particular to a whole response, or to one call of an agent. Its methods share one transaction."""
 
     batch: Batch
+    later: Sequence[Writing] = ()
+    """What `end` has left for a transaction each. The ruling holds only once all of them are committed."""
 
     def begin(self, tx: Transaction) -> Terms | None:
         """Returns None if the batch has had its verdicts before."""
@@ -51,7 +50,7 @@ class Judging(Protocol):
         """Notes that the batch waits on its holds."""
 
     def end(self, tx: Transaction, answers: Answers, stop: Finding | None) -> Ruling:
-        """Notes what the application gets."""
+        """Logs the verdicts, and notes what the application gets."""
 
 
 class Settlement:
@@ -62,39 +61,28 @@ class Settlement:
         self._batch = batch
         self._terms = terms
         self._ledger = ledger = state.ledger(tx)
-        self._used: dict[int, tuple[int | None, int, float]] = {}
-        self._over: dict[int, list[Finding]] = {}
-        self._deciding: dict[str, list[Pending]] = defaultdict(list)
-        """The calls that were read from a program and have a finding of their own, by the id of its call."""
-        asks = [self._ask(pending) for pending in tx.paced(batch.calls)]
-        outcomes, stop, self._denied_rounds = ledger.settle(asks, terms.stop, self._room(asks, holding), tx.paced)
+        self._log = VerdictLog(state, batch)
+        self._asks: dict[object, Ask] = {}
+        asks = [self._shared_ask(pending) for pending in tx.paced(batch.calls)]
+        outcomes, stop, self._denied_rounds = ledger.settle(asks, terms.stop, self._room(holding), tx.paced)
         self.stop = stop and self._explained(stop, asks)
         for pending, ask, outcome in tx.paced(zip(batch.calls, asks, outcomes, strict=True)):
             finding = self.stop if stop and outcome.finding == stop else outcome.finding
             pending.finding = pending.denial if pending.logged else finding
             pending.noted, pending.is_shared = outcome.noted, outcome.is_shared
-            if pending.carrier and not pending.is_shared and (pending.decision.findings or outcome.over):
-                self._deciding[pending.carrier.call_id].append(pending)
-            over = self._over[pending.index] = [
-                state.audit.explained(one.over, pending.logged_tool, pending.logged_arguments, ledger.needed(one))
-                for one in (ask.charges if outcome.over else ())
-                if one.over and one.over in outcome.over
-            ]
-            if holding_limits := [found for found in over if found.verdict == "hold"]:
-                # An approver is told of every reason.
-                pending.decision = replace(pending.decision, findings=(*pending.decision.findings, *holding_limits))
+            pending.over = self._limits_passed(pending, ask, outcome) if outcome.over else ()
             if outcome.charged:
                 ledger.apply(ask.charges, refundable=True)
             elif not state.enforcing:
                 ledger.note_uncharged(self._program_of(pending), {"calls": ONE, "cost_usd": pending.decision.cost_usd})
-            self._used[pending.index] = self._budget_used(pending)
+            pending.used = self._budget_used(pending)
         self.must_wait = holding and any(pending.held for pending in batch.calls)
 
     def open_wait(self) -> Wait:
         """An allowed call does not go on the record yet, because it may never be released."""
         for pending in self._batch.calls:
             if pending.finding and not pending.logged:
-                self._log(pending)
+                self._log.add(self._tx, pending)
                 if pending.finding.verdict != "hold":
                     pending.denial, pending.logged = pending.finding, True
                 elif pending.held and (program := self._program_of(pending)):
@@ -103,25 +91,30 @@ class Settlement:
         self._ledger.keep_until(self._terms.holds_expire_at)
         return holds.open_wait(self._tx, self._state, self._batch, self._ledger.reserved, self._terms.holds_expire_at)
 
-    def record(self) -> None:
-        """Puts the final verdicts on the record."""
-        if any(pending.finding is None for pending in self._batch.calls):
+    def close(self) -> None:
+        """Notes what the final verdicts mean for later ones. That cannot wait for the log."""
+        calls = self._batch.calls
+        if any(pending.finding is None for pending in calls):
             # A program's own count stays, because it spins on denials at no cost in tokens.
             self._ledger.run.used.pop("denied_rounds", None)
         self._ledger.apply(self._denied_rounds)
-        for pending in self._batch.calls:
-            if not pending.logged:
-                self._log(pending)
-            if program := self._maker_of(pending):
-                programs.note_call(program, pending.logged_tool, pending.finding)
+        for pending in calls:
+            if pending.finding and pending.finding.verdict != "hold" and (program := self._maker_of(pending)):
+                program.had_denial = True
         if self.stop:
-            involved = [program for pending in self._batch.calls if (program := self._program_of(pending))]
-            programs.stop(self._tx, self._state.audit, involved, self.stop)
-        for pending in self._batch.calls:
-            if pending.carries:
-                finding = pending.finding and self._of_another(pending.finding, self._deciding[pending.call.call_id])
-                finding = finding and self._state.audit.explained(finding, pending.logged_tool)
-                programs.hand_over(self._tx, self._state, pending.call.call_id, finding)
+            programs.bar(self._state.audit, self._batch.programs(), self.stop)
+
+    def _limits_passed(self, pending: Pending, ask: Ask, outcome: Outcome) -> tuple[Finding, ...]:
+        explained, needed = self._state.audit.explained, self._ledger.needed
+        over = tuple(
+            explained(one.over, pending.logged_tool, pending.logged_arguments, needed(one))
+            for one in ask.charges
+            if one.over and one.over in outcome.over
+        )
+        if holding := [found for found in over if found.verdict == "hold"]:
+            # An approver is told of every reason.
+            pending.decision = replace(pending.decision, findings=(*pending.decision.findings, *holding))
+        return over
 
     def _explained(self, stop: Finding, asks: list[Ask]) -> Finding:
         """Gives a stop the cause that it has for the call that brought it about, since every call will show it."""
@@ -133,17 +126,14 @@ class Settlement:
             if any(one and one.message == stop.message for one in (*ask.findings, *(c.over for c in ask.charges))):
                 return self._state.audit.explained(stop, pending.logged_tool)
         carried = (pending for pending in self._batch.calls if pending.carrier)
-        return self._state.audit.explained(self._of_another(stop, carried))
+        return self._state.audit.explained(self._log.of_another(stop, carried))
 
-    def _of_another(self, shared: Finding, deciding: Iterable[Pending]) -> Finding:
-        """Gives the calls of one program the cause of the call that decided for them all."""
-        for own in deciding:
-            for found in (*self._over.get(own.index, ()), *own.decision.findings):
-                if found.message in shared.message and name_of(own.call) in shared.message:
-                    return replace(
-                        shared, cause=self._state.audit.explained(found, own.logged_tool, own.logged_arguments).cause
-                    )
-        return shared
+    def _shared_ask(self, pending: Pending) -> Ask:
+        """Most calls of a large batch ask the same."""
+        call = pending.call
+        own = pending.index if pending.carries or pending.carrier else None
+        key = own, id(pending.decision), pending.denial, pending.approved, call.program_id, call.caller, call.answerable
+        return self._asks.get(key) or self._asks.setdefault(key, self._ask(pending))
 
     def _ask(self, pending: Pending) -> Ask:
         program, call = self._maker_of(pending), pending.call
@@ -161,51 +151,12 @@ class Settlement:
             name=name_of(call) if pending.carrier else "",
         )
 
-    def _room(self, asks: list[Ask], holding: bool) -> HoldRoom | None:
+    def _room(self, holding: bool) -> HoldRoom | None:
+        asks = self._asks.values()
         found = (finding for ask in asks for finding in (*ask.findings, *(charge.over for charge in ask.charges)))
         if holding and any(finding and finding.verdict == "hold" for finding in found):
-            return holds.room(self._tx, self._state, len(asks), self._terms.holds_expire_at)
+            return holds.room(self._tx, self._state, len(self._batch.calls), self._terms.holds_expire_at)
         return None
-
-    def _log(self, pending: Pending) -> None:
-        call, finding, program = pending.call, pending.finding or pending.noted, self._program_of(pending)
-        program_calls, run_calls, run_cost = self._used[pending.index]
-        limit = self._ledger.limits.budgets["program"].get("calls") if program else None
-        rules = [found.rule for found in (*([finding] if finding else []), *pending.decision.findings)]
-        event = CallDecided(
-            enforced=finding is None or finding.enforced,
-            response_id=clean(self._batch.response.id),
-            call_id=pending.logged_id,
-            tool=pending.logged_tool,
-            caller=call.caller,
-            answerable=call.answerable,
-            verdict=verdict_of(finding),
-            code=code_of(finding),
-            message=clean_message(finding.message) if finding else None,
-            rules=tuple(dict.fromkeys(rules)),
-            arguments=pending.logged_arguments or None,
-            origins=pending.origins.logged,
-            sources=pending.origins.sources,
-            labelled_destination=pending.origins.labelled_destination,
-            program_id=clean(call.program_id) if call.program_id and not program else None,
-            program_calls=program_calls,
-            program_calls_limit=None if limit is None else int(limit),
-            run_calls=run_calls,
-            run_cost_usd=run_cost,
-            tool_cost_usd=float(0 if pending.finding and self._state.enforcing else pending.decision.cost_usd),
-        )
-        because = []
-        if finding:
-            others = (*pending.decision.findings, *self._over[pending.index])
-            first = finding
-            if pending.is_shared:
-                first = self._of_another(finding, self._deciding[(pending.carrier or call).call_id])
-            alike = (first, *(one for one in others if one.enforced == finding.enforced))
-            because = [pending.explained.get(one, one) for one in alike]
-        self._state.audit.add(self._tx, event, program, because)
-        fates.note_verdict(self._tx, pending)
-        if program:
-            programs.count(program, event)
 
     def _program_of(self, pending: Pending) -> ProgramRecord | None:
         return self._state.programs.get(pending.program_id or "")

@@ -14,7 +14,18 @@ from gateway.state.records.agents import AgentCall, AgentSession, AgentTurn
 from gateway.state.records.base import Record, new_id
 from gateway.state.records.holds import Block, Hold, HoldStatus, Vote, Wait
 from gateway.state.records.programs import ProgramRecord, ProgramStatus, Source, Step
-from gateway.state.records.replies import Checked, HiddenBatch, HiddenCall, Job, Reply, Round, SeenItem
+from gateway.state.records.replies import (
+    Checked,
+    HiddenBatch,
+    HiddenCall,
+    Job,
+    Progress,
+    Reply,
+    Round,
+    SeenItem,
+    Unfinished,
+    Used,
+)
 from gateway.state.records.runs import Attribution, NamedConversation, Run, Tag
 
 __all__ = [
@@ -35,6 +46,7 @@ __all__ = [
     "Period",
     "ProgramRecord",
     "ProgramStatus",
+    "Progress",
     "Record",
     "Reply",
     "Reservation",
@@ -46,7 +58,9 @@ __all__ = [
     "Tag",
     "Tally",
     "Timed",
+    "Unfinished",
     "Use",
+    "Used",
     "Vote",
     "Wait",
     "Window",

@@ -150,3 +150,23 @@ class Round(Record, kw_only=True):
     run_id: str
     programs: list[str]
     findings: list[Finding | None]
+
+
+Used = tuple[int | None, int, float]
+"""The calls of a call's program, and the calls and cost of its run, once that call was settled."""
+
+
+class Unfinished(Round, kw_only=True):
+    """A large response that has been settled and charged. It becomes a `Round` once all of it is on the record."""
+
+    details: list[tuple[Finding | None, tuple[Finding, ...], Used, bool]]
+    """What else the log will say of each call: its `noted`, `over`, `used` and `is_shared`."""
+    progress: str
+
+
+class Progress(Record, kw_only=True):
+    """How many calls of an `Unfinished` are in the log. It is a record apart, because it changes often."""
+
+    table = "rounds"
+
+    logged: int = 0

@@ -1,8 +1,10 @@
 """Walks a log, and puts each tool, program, response, call and result to the policy as the guard would have."""
 
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 
 from gateway.audit import events
+from gateway.facts.offloading import SLICE
 from gateway.model.errors import ConfigError, Unavailable
 from gateway.workbench.events import Logged
 from gateway.workbench.replay.calls import Calls, round_of
@@ -10,6 +12,9 @@ from gateway.workbench.replay.judge import Judge
 from gateway.workbench.replay.replayed import Replayed
 from gateway.workbench.replay.turns import Turns
 from gateway.workbench.replay.world import World
+
+_FARTHEST = 10_000
+"""The next slice of a batch is looked for among this many events."""
 
 
 class Traffic:
@@ -23,7 +28,7 @@ class Traffic:
     async def walk(self, log: Iterable[Logged]) -> None:
         logged = None
         try:
-            for logged in log:
+            for logged in rejoined(log):
                 if self._batch and round_of(logged.event) != round_of(self._batch[0].event):
                     await self._flush()
                 if self.done:
@@ -62,3 +67,25 @@ class Traffic:
         batch, self._batch = self._batch, []
         if batch:
             await self._calls.batch(batch)
+
+
+def rejoined(log: Iterable[Logged]) -> Iterator[Logged]:
+    """A large batch is settled whole and logged in slices. This puts the events that came in between after it."""
+    rest, ahead = iter(log), deque[Logged]()
+
+    def take() -> Logged | None:
+        return ahead.popleft() if ahead else next(rest, None)
+
+    batch, size = None, 0
+    passed: list[Logged] = []
+    while (logged := take()) or passed:
+        own = round_of(logged.event) if logged else None
+        is_another_s = logged and batch and logged.event.request_id != batch[0]
+        if logged and is_another_s and size % SLICE == 0 and len(passed) < _FARTHEST:
+            passed.append(logged)
+        elif passed and own != batch:
+            ahead.extendleft(reversed([*passed, logged] if logged else passed))
+            batch, passed = None, []
+        elif logged:
+            batch, size = own, size + 1 if own == batch else 1
+            yield logged

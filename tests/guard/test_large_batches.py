@@ -1,0 +1,152 @@
+"""A large response is settled in one transaction and written in many. The store or the process may fail between two."""
+
+from collections import Counter
+from contextlib import contextmanager
+
+import httpx
+import pytest
+
+from tests.support.canned import Canned, as_json, call, function, new_id, program, response, result, user
+from tests.support.gateway import Gateway, principal_of
+
+CALLS, ROOM = 250, 260
+POLICY = {
+    "tools": {"look": {"effect": "read", "callers": ["direct", "programmatic"]}},
+    "budgets": {"program": {"calls": 1000}, "run": {"calls": 1000}},
+    "limits": {"looks": {"tools": ["look"], "per": ["principal"], "window": "1h", "calls": ROOM}},
+}
+IN_THE_LOG = ("rounds", '"logged":200')
+AMONG_THE_MARKS = ("marks", '"position":150,')
+AT_THE_REPLY = ("replies", "")
+every_cut = pytest.mark.parametrize("cut", [IN_THE_LOG, AMONG_THE_MARKS, AT_THE_REPLY], ids=lambda cut: cut[0])
+
+
+class Application:
+    def __init__(self, gateway, upstream):
+        self.gateway, self.upstream, self.key = gateway, upstream, new_id("key")
+
+    def post(self, answer, **fields):
+        self.upstream.play(as_json(answer))
+        body = {"model": "m", "tools": [function("look", "direct", "programmatic")], "input": [user("Look.")]}
+        body["tools"].append({"type": "programmatic_tool_calling"})
+        return self.gateway.post(body | fields, api_key=self.key)
+
+    def start(self, answer):
+        self.post(answer | {"status": "queued", "output": [], "usage": None}, background=True).raise_for_status()
+
+    def read(self, answer, method="GET", action=""):
+        self.upstream.play(as_json(answer), as_json(answer))
+        url = f"{self.gateway.url}/responses/{answer['id']}{action}"
+        return httpx.request(method, url, headers={"authorization": f"Bearer {self.key}"}, trust_env=False)
+
+    def events(self, name):
+        return [event for event in self.gateway.events(name) if event["principal"] == principal_of(self.key)]
+
+    def room(self):
+        return len(released(self.post(looks(ROOM))))
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory):
+    with Canned() as upstream:
+        gateway = Gateway(tmp_path_factory.mktemp("gateway"), upstream.url, POLICY).start()
+        yield gateway, upstream
+        gateway.kill()
+
+
+@pytest.fixture
+def app(pair):
+    return Application(*pair)
+
+
+@contextmanager
+def failing(gateway, table, text, column="record"):
+    """The store refuses to write a record with this text in it."""
+    if isinstance(gateway.state, str):
+        body = "RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RAISE ''cut''; END'"
+        when = f"WHEN (NEW.{column} LIKE '%{text}%') EXECUTE FUNCTION cut()"
+        make = f"CREATE FUNCTION cut() {body}; CREATE TRIGGER cut BEFORE INSERT ON {table} FOR EACH ROW {when}"
+        drop = "DROP FUNCTION cut CASCADE"
+    else:
+        when = f"WHEN CAST(NEW.{column} AS TEXT) LIKE '%{text}%' BEGIN SELECT RAISE(ABORT, 'cut'); END"
+        make, drop = f"CREATE TRIGGER cut BEFORE INSERT ON {table} {when}", "DROP TRIGGER cut"
+    with gateway.store() as store:
+        store.execute(make)
+        try:
+            yield
+        finally:
+            store.execute(drop)
+
+
+def looks(count=CALLS):
+    return response(*(call("look", page=page) for page in range(count)))
+
+
+def released(reply):
+    return [item["call_id"] for item in reply.raise_for_status().json()["output"] if item["type"] == "function_call"]
+
+
+def assert_unreleased(reply):
+    assert reply.json()["error"]["code"] == "STORE_UNAVAILABLE"
+    assert "call_" not in reply.text
+
+
+def assert_counted_once(app, answer, reply):
+    ids = [item["call_id"] for item in answer["output"] if item["type"] == "function_call"]
+    assert released(reply) == ids
+    logged = [(event["call_id"], event["verdict"], event["run_calls"]) for event in app.events("call.decided")]
+    assert logged == [(id, "allow", number) for number, id in enumerate(ids, 1)]
+    assert len(app.events("response.finished")) == 1
+    assert app.room() == ROOM - CALLS
+
+
+def test_each_slice_of_the_log_has_a_commit_of_its_own(app):
+    with failing(app.gateway, *IN_THE_LOG):
+        assert_unreleased(app.post(looks()))
+    assert len(app.events("call.decided")) == 100
+
+
+@every_cut
+def test_a_response_that_is_served_again_after_a_cut_is_charged_and_logged_once(app, cut):
+    source = program()
+    answer = response(source, *(call("look", by=source, page=page) for page in range(CALLS)))
+    with failing(app.gateway, *cut):
+        assert_unreleased(app.post(answer))
+    assert_counted_once(app, answer, app.post(answer))
+
+
+@every_cut
+def test_a_job_is_finished_by_the_next_process(app, cut):
+    app.start(answer := looks())
+    with failing(app.gateway, *cut):
+        assert_unreleased(app.read(answer))
+    app.gateway.kill()
+    app.gateway.start()
+    reply = app.read(answer)
+    assert released(app.read(answer)) == released(reply)
+    assert_counted_once(app, answer, reply)
+
+
+def test_a_job_that_is_cancelled_after_a_cut_shows_no_call(app):
+    app.start(answer := looks())
+    with failing(app.gateway, *AMONG_THE_MARKS):
+        assert_unreleased(app.read(answer))
+    assert released(app.read(answer | {"status": "cancelled"}, "POST", "/cancel")) == []
+    assert released(app.read(answer)) == []
+
+
+def test_a_stop_stands_although_its_log_was_cut(app):
+    source = program()
+    first = response(source, made := call("look", by=source))
+    history = [user("Look."), *app.post(first).json()["output"], result(made)]
+    stopped = response(*(call("look", by=source, page=page) for page in range(CALLS)), call("look", by=program()))
+    with failing(app.gateway, "outbox", stopped["output"][150]["call_id"], column="lines"):
+        assert_unreleased(app.post(stopped, input=history))
+    assert app.post(looks(1), input=history).json()["error"]["code"] == "UNKNOWN_PROGRAM"
+
+
+def test_the_limit_falls_where_it_would_in_one_transaction(app):
+    answer = looks(ROOM + 90)
+    assert released(app.post(answer)) == [item["call_id"] for item in answer["output"][:ROOM]]
+    assert Counter(event["verdict"] for event in app.events("call.decided")) == {"allow": ROOM, "deny": 90}
+    assert released(app.read(answer)) == [item["call_id"] for item in answer["output"][:ROOM]]
