@@ -94,8 +94,9 @@ def assert_unreleased(reply):
 def assert_counted_once(app, answer, reply):
     ids = [item["call_id"] for item in answer["output"] if item["type"] == "function_call"]
     assert released(reply) == ids
-    logged = [(event["call_id"], event["verdict"], event["run_calls"]) for event in app.events("call.decided")]
-    assert logged == [(id, "allow", number) for number, id in enumerate(ids, 1)]
+    logged = [(event["run_calls"], event["call_id"], event["verdict"]) for event in app.events("call.decided")]
+    # On PostgreSQL, what a dead replica left reaches the sink last.
+    assert sorted(logged) == [(number, id, "allow") for number, id in enumerate(ids, 1)]
     assert len(app.events("response.finished")) == 1
     assert app.room() == ROOM - CALLS
 
