@@ -27,9 +27,9 @@ _HUGE = 10**_MAX_EXPONENT
 _PLAIN = frozenset({str, bool, type(None)})
 _SCALARS = _PLAIN | {int, Decimal}
 WHOLE = 2**20
-_PIECE = 2**17
+_PIECE = 2**14
 """Text over `WHOLE` bytes is read in pieces of this size, since a thread keeps the GIL for all of one call."""
-_MEMBERS = 1000
+_MEMBERS = 200
 _OPENING = re.compile(rb"[ \t\r\n]*([\[{])")
 _encode = msgspec.json.Encoder(decimal_format="number").encode
 _encode_sorted = msgspec.json.Encoder(decimal_format="number", order="sorted").encode

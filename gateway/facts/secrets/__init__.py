@@ -19,6 +19,7 @@ from operator import itemgetter
 import re2
 
 from gateway.facts.cards import CARD_LEAD, card_spans
+from gateway.facts.offloading import share_interpreter
 from gateway.facts.scans import fit
 from gateway.facts.secrets import assigned, names, shapes, values
 from gateway.facts.secrets.names import Name
@@ -64,6 +65,7 @@ def redact(text: str, reader: int = LOG, name: Name | None = None, *, cards: boo
 
 def _redact(text: str, reader: int, name: Name | None, cards: bool) -> str:
     data = text.encode(errors="surrogatepass")
+    share_interpreter()
     leads = _LEADS.Match(data) or ()
     if not leads and not name:
         return text

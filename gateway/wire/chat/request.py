@@ -75,14 +75,14 @@ class ChatRequest(RequestBody):
         if body is self._body:
             return self.data
         self._body = body
-        return jsontext.dumps(body)
+        return jsontext.dumps_large(body)
 
     def continued(self, response: ResponseBody, ruling: Ruling) -> bytes:
         calls = [response.items[index] for index in sorted(ruling.hidden)]
         answers = [answer(response.items[index], ruling.hidden[index]) for index in sorted(ruling.hidden)]
         messages = [*objects(self._body, "messages"), joined(calls), *answers]
         self._body = {**tools.relaxed(self._body), "messages": messages}
-        return jsontext.dumps(self._body)
+        return jsontext.dumps_large(self._body)
 
     def merger(self) -> CompletionMerger:
         searches = self._own_search is not None or self._body.get("web_search_options") is not None

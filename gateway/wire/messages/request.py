@@ -87,7 +87,7 @@ class MessagesRequest(RequestBody):
         if body == self._body:
             return self.data
         self._body = body
-        return jsontext.dumps(body)
+        return jsontext.dumps_large(body)
 
     def continued(self, response: ResponseBody, ruling: Ruling) -> bytes:
         self._check_unfinished(response.items)
@@ -105,7 +105,7 @@ class MessagesRequest(RequestBody):
         if isinstance(resumption := body.get("resumption"), dict):
             body["resumption"] = without(resumption, {"token"})  # It was for the turn that has just been resumed.
         self._body = body
-        return jsontext.dumps(body)
+        return jsontext.dumps_large(body)
 
     def merger(self) -> MessageMerger:
         return MessageMerger(self._declared, self.request.service_tier, enforcing=self._enforcing)

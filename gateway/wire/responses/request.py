@@ -158,7 +158,7 @@ class ResponsesRequest(RequestBody):
 
     def _edit(self, edits: Object) -> bytes:
         self._body = {**self._body, **edits}
-        return jsontext.dumps(self._body)
+        return jsontext.dumps_large(self._body)
 
     def _edited_items(self, admission: Admission) -> list[Object]:
         before: dict[int, list[Object]] = defaultdict(list)
