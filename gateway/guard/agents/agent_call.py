@@ -49,7 +49,7 @@ class AgentCallJudging(Judging):
         turn = turns.open(sighting.turn_id)
         root, can_wait = turns.root(turn), sighting.live and not turn.ended
         # Denials that upstream waits on together are one round, though they are judged one at a time.
-        return Terms(tx.now + self._state.policy.background_timeout if can_wait else 0, root.stop, not root.owed)
+        return Terms(tx.now + self._state.policy.background_timeout if can_wait else 0, root.stop, not root.unanswered)
 
     def wait(self, tx: Transaction, wait: Wait) -> None:
         """Upstream waits with no connection open, so the hold outlives this request and this process."""
@@ -67,7 +67,7 @@ class AgentCallJudging(Judging):
             record = self._record(turns)
             turn = turns.open(record.turn_id)
             if finding and finding.verdict == "deny":
-                turns.root(turn).owed.add(record.id)
+                turns.owe(record, True)
             if denial := answers.get(0):
                 record.denial, turns.root(turn).withheld = denial, True
             elif call.kind == "mcp":
@@ -80,4 +80,5 @@ class AgentCallJudging(Judging):
         call, id, now = self._sighting.call, record_id(turns, self._sighting), turns.tx.now
         turns.session.held.pop(id, None)
         record = AgentCall(id=id, turn_id=self._sighting.turn_id, digest=call_digest(call), tool=call.tool, seen_at=now)
+        record.is_owed = bool(self._seen and self._seen.is_owed)
         return turns.tx.add(record)

@@ -224,7 +224,7 @@ class AgentGuard:
         def settle(turns: Turns) -> Finding | None:
             turn, ledger = turns.open(call.turn_id), state.ledger(turns.tx)
             root = turns.root(turn)
-            root.owed.discard(call.id)
+            turns.owe(call, False)
             if stop := root.stop:
                 state.audit.refused(turns.tx, Refused.of(stop))
             elif not _check_budgets(turns, turn, state, ledger):
@@ -281,7 +281,7 @@ class AgentGuard:
     async def answered(self, sighting: Sighting, call: AgentCall) -> None:
         def work(turns: Turns) -> None:
             turns.tx.update(call).answered = True
-            turns.root(turns.open(sighting.turn_id)).owed.discard(call.id)
+            turns.owe(call, False)
 
         await self._run(work)
 

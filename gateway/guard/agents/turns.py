@@ -53,6 +53,12 @@ class Turns:
         share_labels([run, session])
         return run
 
+    def owe(self, call: AgentCall, is_owed: bool) -> None:
+        """Notes whether upstream waits to hear of this call's denial."""
+        call, root = self.tx.update(call), self.root(self.open(call.turn_id))
+        root.unanswered = max(0, root.unanswered + is_owed - call.is_owed)
+        call.is_owed = is_owed
+
     def stop(self, turn: AgentTurn, finding: Finding) -> None:
         root = self.root(turn)
         root.stop, root.withheld = root.stop or finding, True

@@ -68,8 +68,8 @@ class AgentTurn(Record, kw_only=True):
     delegated: dict[str, Usage] = {}
     mcp_approvals: dict[str, str] = field(default={}, name="leave")
     """From each MCP approval request that was allowed to a digest of its call, until that call is seen to have run."""
-    owed: set[str] = set()
-    """This and the rest are kept on a root. These are the records of the denied calls that upstream still waits on."""
+    unanswered: int = 0
+    """This and the rest are kept on a root. Upstream still waits on this many denied calls."""
     withheld: bool = False
     stop: Finding | None = None
     cancelled: bool = False
@@ -88,3 +88,5 @@ class AgentCall(Record, kw_only=True):
     wait: str | None = None
     denial: Finding | None = None
     answered: bool = False
+    is_owed: bool = False
+    """It counts among its root turn's `unanswered`."""
