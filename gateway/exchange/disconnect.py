@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Self
 
@@ -28,7 +28,7 @@ class Attempt:
         enforcer: Enforcer,
         body: bytes,
         gone: asyncio.Future[None] | None = None,
-        so_far: Callable[[], Response | None] = lambda: None,
+        so_far: Callable[[], Awaitable[Response | None]] | None = None,
     ) -> None:
         """When the application has `gone`, an estimate is booked at once: its next request may beat the figure."""
         self.status = 200
@@ -57,14 +57,18 @@ class Attempt:
         if isinstance(error, NeverSent) or (status >= 300 and status not in _GAVE_UP):
             await self._enforcer.billing.withdraw()
             return
-        await self._enforcer.write_off(self._known(), time.monotonic() - self._asked, ended=False)
+        await self._enforcer.write_off(await self._known(), time.monotonic() - self._asked, ended=False)
 
     def _estimate(self, _: object) -> None:
         if self._is_open:
-            self._estimating = asyncio.create_task(self._enforcer.billing.estimate(self._known()))
+            self._estimating = asyncio.create_task(self._book_estimate())
 
-    def _known(self) -> Response:
-        known = self._so_far() or Response(id="", model=None, status="", usage=Usage(estimated=True))
+    async def _book_estimate(self) -> None:
+        await self._enforcer.billing.estimate(await self._known())
+
+    async def _known(self) -> Response:
+        known = await self._so_far() if self._so_far else None
+        known = known or Response(id="", model=None, status="", usage=Usage(estimated=True))
         return replace(known, status="aborted" if self._gone and self._gone.done() else "broken")
 
 

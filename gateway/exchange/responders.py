@@ -61,7 +61,7 @@ class Responder(ABC):
         try:
             response = await self._read(answer)
             if response and self._enforcing:
-                _check_count(response.response)
+                _check_count(sum(isinstance(item, (Call, Observed, Program)) for item in response.response.output))
         except Unreadable as error:
             raise unreadable_reply(error) from None
         return response
@@ -73,7 +73,7 @@ class Responder(ABC):
     async def _read(self, answer: Answer) -> ResponseBody | None: ...
 
     @abstractmethod
-    def so_far(self) -> Response | None:
+    async def so_far(self) -> Response | None:
         """What is known of the response that is being read, or was read last and not delivered."""
 
     @abstractmethod
@@ -110,9 +110,10 @@ class JsonResponder(Responder):
         self._body = read_object(self._data)
         return self._merger.read(self._body)
 
-    def so_far(self) -> Response | None:
-        with suppress(Unreadable):
-            return self._merger.summary(self._body) if self._body else None
+    async def so_far(self) -> Response | None:
+        if self._body:
+            with suppress(Unreadable):
+                return await run_by_size(len(self._data), partial(self._merger.summary, self._body), _LARGE)
         return None
 
     async def deliver(self, response: ResponseBody, ruling: Ruling) -> None:
@@ -132,6 +133,8 @@ class StreamResponder(Responder):
         self._stream = splice
         self._resumable = resumable
         self._heartbeat: asyncio.Task[None] | None = None
+        self._summing_up: asyncio.Task[Response | None] | None = None
+        """While a thread reads what has come so far, no event is added to it."""
         self._claim = capacity.current.get()
         self._gated = 0
         self._events = self._size = 0
@@ -153,8 +156,12 @@ class StreamResponder(Responder):
             return True
         return False
 
-    def so_far(self) -> Response | None:
-        return self._stream.so_far()
+    async def so_far(self) -> Response | None:
+        self._summing_up = asyncio.create_task(run_by_size(self._size, self._stream.so_far, _LARGE))
+        try:
+            return await self._summing_up
+        finally:
+            self._summing_up = None
 
     async def deliver(self, response: ResponseBody, ruling: Ruling) -> None:
         data = await run_by_size(self._size, partial(self._stream.release, response, ruling), _LARGE)
@@ -169,7 +176,12 @@ class StreamResponder(Responder):
         self._events, self._size = self._events + 1, self._size + len(raw)
         if self._events % _EVENTS_A_TURN == 0:
             await asyncio.sleep(0)
-        passed = self._stream.feed(await run_by_size(len(raw), partial(sse.parse, raw), _LARGE))
+        frame = await run_by_size(len(raw), partial(sse.parse, raw), _LARGE)
+        if self._summing_up:
+            await asyncio.wait([self._summing_up])
+        passed = self._stream.feed(frame)
+        if self._enforcing:
+            _check_count(self._stream.calls_begun)
         if not passed:
             self._claim.take(weight := capacity.weight(raw))
             self._gated += weight
@@ -284,8 +296,8 @@ class ObservedStreamResponder(StreamResponder):
         return None
 
 
-def _check_count(response: Response) -> None:
-    if sum(isinstance(item, (Call, Observed, Program)) for item in response.output) > MOST_CALLS:
+def _check_count(calls: int) -> None:
+    if calls > MOST_CALLS:
         raise Unreadable(f"it has over {MOST_CALLS:,} calls and programs")
 
 

@@ -105,6 +105,11 @@ class Splice(ABC):
         """Whether the application's stream is silent because of the gateway."""
 
     @property
+    @abstractmethod
+    def calls_begun(self) -> int:
+        """The current response has at least this many calls."""
+
+    @property
     def patient_until(self) -> float:
         """The time up to which heartbeats alone will keep the application waiting."""
         return math.inf

@@ -180,6 +180,39 @@ def test_a_response_with_too_many_calls_is_refused_and_the_limit_is_named(play, 
         play(api([call("look", at=n) for n in range(4)], False))
 
 
+def error_of_half(play, request, stream, monkeypatch):
+    """Plays the first half of a stream. If the application's stream has begun, the error is written to it."""
+    written = []
+
+    async def write(_, data, last=False):
+        written.append(data.decode())
+
+    monkeypatch.setattr(Parties, "write", write)
+    try:
+        play((request, [stream[: stream.index(b"\n\n", len(stream) // 2) + 2]]))
+    except UpstreamFault as error:
+        return str(error)
+    return written[-1]
+
+
+@pytest.mark.parametrize("api", [responses, chat, messages])
+def test_a_stream_with_too_many_calls_is_refused_before_its_end(play, api, monkeypatch):
+    monkeypatch.setattr(responders, "MOST_CALLS", 3)
+    assert play(api([call("look", at=n) for n in range(3)], True)).verdicts == ["allow"] * 3
+    request, [stream, _] = api([call("look", at=n) for n in range(20)], True)
+    assert "over 3 calls and programs" in error_of_half(play, request, stream, monkeypatch)
+
+
+@pytest.mark.parametrize("api", [responses, chat, messages])
+def test_a_large_stream_that_breaks_off_is_summed_up_on_a_thread(play, api, monkeypatch):
+    request, [stream, _] = api([call("look", text="a" * 1000) for _ in range(200)], True)
+    splice, threads = type(request.splice(lambda: 0)), []
+    so_far = splice.so_far
+    monkeypatch.setattr(splice, "so_far", lambda self: threads.append(threading.current_thread()) or so_far(self))
+    assert "ended before" in error_of_half(play, request, stream, monkeypatch)
+    assert len(threads) == 1 and threading.current_thread() not in threads
+
+
 def test_the_calls_in_a_client_s_programs_count_towards_that_limit(play, monkeypatch):
     monkeypatch.setattr(carried, "MOST_CALLS", 5)
     programs = [call("run", source="await tools.inner({}); await tools.inner({});") for _ in range(2)]

@@ -42,6 +42,10 @@ class ChunkSplice(Splice):
     def is_waiting(self) -> bool:
         return self._first is not None or self.ended or bool(self._waiting)
 
+    @property
+    def calls_begun(self) -> int:
+        return sum(len(choice.calls) for choice in self._assembly.choices.values())
+
     def feed(self, frame: sse.Frame) -> bytes:
         if self.ended or self._error:
             return b""

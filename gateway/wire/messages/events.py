@@ -63,7 +63,7 @@ class Assembly:
         self.head: Object = {}
         """The message, less its content."""
         self.blocks: list[Block] = []
-        self.written = 0
+        self.written = self.calls_begun = 0
         self.has_final_usage = False
         self.ended = False
         self.at: dict[int, Block] = {}
@@ -112,6 +112,7 @@ class Assembly:
                 raise Unreadable("two blocks have one `index`")
             block = self.at[index] = Block(required(event, "content_block", dict))
             self.blocks.append(block)
+            self.calls_begun += block.start["type"] == "tool_use"
             if block.start["type"] == "fallback" and (model := section(block.start, "to", frozenset()).get("model")):
                 self.head["model"] = model
         elif block is None or not block.is_open:

@@ -61,6 +61,10 @@ class MessageSplice(Splice):
     def patient_until(self) -> float:
         return self._progressed_at + self._longest_wait
 
+    @property
+    def calls_begun(self) -> int:
+        return self._assembly.calls_begun
+
     def feed(self, frame: sse.Frame) -> bytes:
         if self.ended or self._has_failed:
             return b""

@@ -44,6 +44,10 @@ class Gate:
         self._positions: dict[int, int] = {}
         """From an `output_index` to the item's place in the whole output."""
 
+    @property
+    def calls_begun(self) -> int:
+        return len(self._call_indexes)
+
     def passes(self, event: Event) -> bool:
         """Take an event in, and say whether it may go on now."""
         if event.kind in TERMINAL:

@@ -76,6 +76,10 @@ class ResponseSplice(Splice):
     def is_waiting(self) -> bool:
         return self._continuing or self.ended or bool(self._gate.waiting or self._unfollowed[1:])
 
+    @property
+    def calls_begun(self) -> int:
+        return self._gate.calls_begun
+
     def feed(self, frame: sse.Frame) -> bytes:
         if frame.data is None or frame.data == _END:
             if self.ended:
