@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager, nullcontext, suppress
 
 from msgspec.structs import replace
 
-from gateway.facts.offloading import give_way
+from gateway.facts.offloading import give_way, run_by_size
 from gateway.guard.admission.admitting import Admitting, refusal
 from gateway.guard.admission.claiming import Claiming
 from gateway.guard.budgets import spending
@@ -26,6 +26,8 @@ from gateway.state.transaction import Transaction
 _MOST_ROUNDS = 2000
 """Of upstream responses for one request. Approvals that the gateway gives itself are no denials, so no other limit need
 end them."""
+_LARGE = 64 * 2**10
+"""A batch of more bytes than this is digested on a thread."""
 _ENDLESS = Finding("stop", "CALL_BUDGET_EXCEEDED", f"This request has had its {_MOST_ROUNDS} responses.", "rounds")
 LOST = Finding("deny", "RESPONSE_LOST", "The application never received this call.", "conversation")
 
@@ -67,7 +69,9 @@ class Enforcer:
             state.programs = paused
             await self.write_off(response, duration, judged_later=state.job is not None)
             raise
-        self._judging = ResponseJudging(state, batch, self.recorder, until)
+        self._judging = await run_by_size(
+            batch.size, lambda: ResponseJudging(state, batch, self.recorder, until), _LARGE
+        )
         return await self._conclude(self._judging)
 
     async def rejudge(self, wait: Wait) -> Ruling | Wait:

@@ -11,7 +11,10 @@ from tests.support.gateway import Gateway, principal_of
 
 CALLS, ROOM = 250, 260
 POLICY = {
-    "tools": {"look": {"effect": "read", "callers": ["direct", "programmatic"]}},
+    "tools": {
+        "look": {"effect": "read", "callers": ["direct", "programmatic"]},
+        "save": {"effect": "write", "callers": ["programmatic"]},
+    },
     "budgets": {"program": {"calls": 1000}, "run": {"calls": 1000}},
     "limits": {"looks": {"tools": ["look"], "per": ["principal"], "window": "1h", "calls": ROOM}},
 }
@@ -28,7 +31,7 @@ class Application:
     def post(self, answer, **fields):
         self.upstream.play(as_json(answer))
         body = {"model": "m", "tools": [function("look", "direct", "programmatic")], "input": [user("Look.")]}
-        body["tools"].append({"type": "programmatic_tool_calling"})
+        body["tools"] += function("save", "programmatic"), {"type": "programmatic_tool_calling"}
         return self.gateway.post(body | fields, api_key=self.key)
 
     def start(self, answer):
@@ -136,14 +139,37 @@ def test_a_job_that_is_cancelled_after_a_cut_shows_no_call(app):
     assert released(app.read(answer)) == []
 
 
-def test_a_stop_stands_although_its_log_was_cut(app):
+def paused(app):
+    """Returns a program that has had one call released, and the history that answers it."""
     source = program()
     first = response(source, made := call("look", by=source))
-    history = [user("Look."), *app.post(first).json()["output"], result(made)]
-    stopped = response(*(call("look", by=source, page=page) for page in range(CALLS)), call("look", by=program()))
-    with failing(app.gateway, "outbox", stopped["output"][150]["call_id"], column="lines"):
-        assert_unreleased(app.post(stopped, input=history))
+    return source, [user("Look."), *app.post(first).json()["output"], result(made)]
+
+
+def cut_in_its_first_slice(app, answer, **fields):
+    with failing(app.gateway, "outbox", answer["output"][50]["call_id"], column="lines"):
+        assert_unreleased(app.post(answer, **fields))
+
+
+def test_a_run_stays_stopped_although_the_log_was_cut(app):
+    history = [user("Look."), *app.post(first := looks(1)).json()["output"], result(first["output"][0])]
+    cut_in_its_first_slice(app, response(*looks()["output"], call("look", by=program())), input=history)
     assert app.post(looks(1), input=history).json()["error"]["code"] == "UNKNOWN_PROGRAM"
+
+
+def test_a_program_stays_stopped_although_the_log_was_cut(app):
+    source, history = paused(app)
+    calls = [call("look", by=source, page=page) for page in range(CALLS)]
+    cut_in_its_first_slice(app, response(*calls, call("look", by=program())), input=history)
+    reply = app.post(response(call("look", by=source)), input=[*history, user("Go on.")])
+    assert reply.json()["error"]["code"] == "UNKNOWN_PROGRAM"
+
+
+def test_a_denial_bars_a_program_s_writes_although_the_log_was_cut(app):
+    source, history = paused(app)
+    cut_in_its_first_slice(app, response(*(call("absent", by=source) for _ in range(CALLS))), input=history)
+    write = call("save", by=source)
+    assert write["call_id"] not in released(app.post(response(write, call("look")), input=history))
 
 
 def test_the_limit_falls_where_it_would_in_one_transaction(app):

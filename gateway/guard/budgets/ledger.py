@@ -99,8 +99,9 @@ class Ledger:
             return settled._replace(outcomes=list(paced(self._with_room(asks, settled.outcomes))))
         return settled
 
-    def apply(self, charges: Iterable[Charge], *, refundable: bool = False) -> None:
-        for scope, account, counter, amount, _, _ in charges:
+    def apply(self, charges: Iterable[Charge], *, refundable: bool = False, times: int = 1) -> None:
+        for scope, account, counter, each, _, _ in charges:
+            amount = each * times
             if amount and scope == "limit":
                 reservation = self._tallies.add(account, amount)
                 self.reserved += [reservation] if refundable else []

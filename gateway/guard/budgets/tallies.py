@@ -9,6 +9,7 @@ from bisect import bisect_left
 from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from itertools import pairwise
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -20,6 +21,7 @@ from gateway.state.transaction import Transaction
 MOST_USES = 256
 
 _ZERO = Decimal(0)
+_LAST = attrgetter("last")
 
 
 class Tallies:
@@ -118,7 +120,7 @@ def room_at(tally: Tally, now: float, most: Decimal, amount: Decimal, pending: M
 
 
 def _place(tally: Tally, at: float) -> int:
-    return bisect_left(tally.uses, at, key=lambda use: use.last)
+    return bisect_left(tally.uses, at, key=_LAST)
 
 
 def _keep(tally: Tally, uses: list[Use]) -> None:

@@ -34,7 +34,7 @@ class Batch:
         return await run_by_size(size, lambda: cls(state, response, duration, size))
 
     def __init__(self, state: RequestState, response: Response, duration: float, size: int) -> None:
-        self._size = size
+        self.size = size
         output = tuple(ready_for_digests(item) if isinstance(item, Call) else item for item in response.output)
         self.response = replace(response, output=output)
         self.duration = duration
@@ -87,7 +87,7 @@ class Batch:
             return ()
         state = self._state
         await state.renew_policy()
-        await origins.trace(state, self.calls, self._size)
+        await origins.trace(state, self.calls, self.size)
         facts = {call_id: programs.facts(program) for call_id, program in state.programs.items()}
         cases = [pending.case(state.toolbox, facts.get(pending.call.program_id or "")) for pending in self.calls]
         judgement = await doubt.judge(state.policy, state.scene(), [facts[program.call_id] for program in new], cases)
@@ -98,7 +98,7 @@ class Batch:
             for pending, decision in zip(self.calls, judgement.calls, strict=True):
                 pending.decide(state, alike.setdefault(decision, decision))
 
-        await run_by_size(self._size, decide)
+        await run_by_size(self.size, decide)
         # Blocks come last, so that one which was added meanwhile counts.
         for pending in self.calls:
             if block := state.blocks.on_call(state.audit, pending.call):
@@ -134,7 +134,7 @@ class Batch:
     async def _sight_client_programs(self) -> None:
         state = self._state
         self.calls = await carried.with_inner_calls(state, self.calls, len(self.response.output))
-        self._size += sum(_size(pending.call) for pending in self.calls if pending.carrier)
+        self.size += sum(_size(pending.call) for pending in self.calls if pending.carrier)
         # Of two calls with one id, the first has the source.
         sources: dict[str, str] = {}
         for pending in self.calls:

@@ -1,6 +1,8 @@
 """Puts a batch through `settle` inside one transaction, and its verdicts on the accounts."""
 
 from collections.abc import Sequence
+from decimal import Decimal
+from itertools import groupby
 from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
@@ -66,16 +68,16 @@ class Settlement:
         asks = [self._shared_ask(pending) for pending in tx.paced(batch.calls)]
         outcomes, stop, self._denied_rounds = ledger.settle(asks, terms.stop, self._room(holding), tx.paced)
         self.stop = stop and self._explained(stop, asks)
-        for pending, ask, outcome in tx.paced(zip(batch.calls, asks, outcomes, strict=True)):
+        # Consecutive calls that asked and got the same are charged together, unless they met a limit.
+        keys = [at if one.over else (id(ask), one) for at, (ask, one) in enumerate(zip(asks, outcomes, strict=True))]
+        for _, (at, *alike) in tx.paced(groupby(range(len(asks)), keys.__getitem__)):
+            calls, outcome = batch.calls[at : at + 1 + len(alike)], outcomes[at]
             finding = self.stop if stop and outcome.finding == stop else outcome.finding
-            pending.finding = pending.denial if pending.logged else finding
-            pending.noted, pending.is_shared = outcome.noted, outcome.is_shared
-            pending.over = self._limits_passed(pending, ask, outcome) if outcome.over else ()
-            if outcome.charged:
-                ledger.apply(ask.charges, refundable=True)
-            elif not state.enforcing:
-                ledger.note_uncharged(self._program_of(pending), {"calls": ONE, "cost_usd": pending.decision.cost_usd})
-            pending.used = self._budget_used(pending)
+            for pending in calls:
+                pending.finding = pending.denial if pending.logged else finding
+                pending.noted, pending.is_shared = outcome.noted, outcome.is_shared
+                pending.over = self._limits_passed(pending, asks[at], outcome) if outcome.over else ()
+            self._charge(calls, asks[at], outcome)
         self.must_wait = holding and any(pending.held for pending in batch.calls)
 
     def open_wait(self) -> Wait:
@@ -103,6 +105,23 @@ class Settlement:
                 program.had_denial = True
         if self.stop:
             programs.bar(self._state.audit, self._batch.programs(), self.stop)
+
+    def _charge(self, calls: list[Pending], ask: Ask, outcome: Outcome) -> None:
+        """Charges calls that cost the same, and notes for the log where each left the budgets."""
+        program, count = self._program_of(calls[0]), len(calls)
+        own, run, cost = before = self._used(program)
+        if outcome.charged:
+            self._ledger.apply(ask.charges, refundable=True, times=count)
+        elif not self._state.enforcing:
+            self._ledger.note_uncharged(program, {"calls": ONE * count, "cost_usd": calls[0].decision.cost_usd * count})
+        each = [(now - was) / count for now, was in zip(self._used(program), before, strict=True)]
+        for pending in calls:
+            own, run, cost = own + each[0], run + each[1], cost + each[2]
+            pending.used = int(own) if program else None, int(run), float(cost)
+
+    def _used(self, program: ProgramRecord | None) -> tuple[Decimal, Decimal, Decimal]:
+        run = self._ledger.run.used
+        return program.used.get("calls", ZERO) if program else ZERO, run.get("calls", ZERO), run.get("cost_usd", ZERO)
 
     def _limits_passed(self, pending: Pending, ask: Ask, outcome: Outcome) -> tuple[Finding, ...]:
         explained, needed = self._state.audit.explained, self._ledger.needed
@@ -163,8 +182,3 @@ class Settlement:
 
     def _maker_of(self, pending: Pending) -> ProgramRecord | None:
         return self._state.programs.get(pending.call.program_id or "")
-
-    def _budget_used(self, pending: Pending) -> tuple[int | None, int, float]:
-        program, run = self._program_of(pending), self._ledger.run.used
-        program_calls = int(program.used.get("calls", ZERO)) if program else None
-        return program_calls, int(run.get("calls", ZERO)), float(run.get("cost_usd", ZERO))
