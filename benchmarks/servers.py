@@ -26,7 +26,7 @@ def upstream(usual: str) -> Starlette:
 
 
 def pass_through(upstream_url: str) -> Starlette:
-    """The gateway's HTTP stack, reading nothing that it carries."""
+    """Returns a plain Python proxy, which reads nothing that it carries."""
 
     @asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[dict[str, httpx.AsyncClient]]:

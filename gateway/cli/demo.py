@@ -11,7 +11,7 @@ _WIDEST = 100
 
 def demo() -> None:
     """Watch the gateway judge an SDK application's programs. Needs no key and no network."""
-    need_demo_extra("quickjs", "openai")
+    need_demo_extra("quickjs", "uvicorn", "openai")
     from rich.console import Console
 
     from gateway.demo import SCRIPT, tour

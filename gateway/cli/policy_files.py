@@ -60,7 +60,7 @@ def test(
     from gateway.workbench.testing.suite import run_suite
 
     if find_tests(folder, ".yaml", ".yml"):
-        need_demo_extra("quickjs")
+        need_demo_extra("quickjs", "uvicorn")
     results = run_suite(folder, run, for_server=for_server)
     if junit:
         write_junit(results, junit)

@@ -21,7 +21,7 @@ def simulate(
     ] = None,
 ) -> None:
     """Serve a stand-in for the OpenAI and Anthropic APIs, to try a policy with no key."""
-    need_demo_extra("quickjs")
+    need_demo_extra("quickjs", "uvicorn")
     from gateway import demo, doctor
     from gateway.facts.yamlfile import read_yaml
     from gateway.simulator import Listener, Script, Simulator
