@@ -1,7 +1,9 @@
 """One request under guard: it is admitted, and then each response that upstream gives for it is judged."""
 
+import asyncio
 import math
 from contextlib import AbstractContextManager, nullcontext, suppress
+from typing import TypeVar
 
 from msgspec.structs import replace
 
@@ -22,6 +24,8 @@ from gateway.model.rulings import Admission, Answers, Ruling
 from gateway.model.verdicts import Finding
 from gateway.state.records import Wait
 from gateway.state.transaction import Transaction
+
+T = TypeVar("T")
 
 _MOST_ROUNDS = 2000
 """Of upstream responses for one request. Approvals that the gateway gives itself are no denials, so no other limit need
@@ -96,11 +100,14 @@ class Enforcer:
                 stop = settlement.stop
             return judging.end(tx, self._withheld(judging.batch), stop), stop
 
-        outcome = await self.state.store.run(work)
-        for writing in judging.later:
-            await give_way()
-            await self.state.store.run(writing)
-        return outcome
+        async def commit() -> tuple[Ruling | Wait, Finding | None]:
+            outcome = await self.state.store.run(work)
+            for writing in judging.later:
+                await give_way()
+                await self.state.store.run(writing)
+            return outcome
+
+        return await (_to_its_end(asyncio.create_task(commit())) if judging.batch.is_large else commit())
 
     async def readmit(self) -> None:
         """Checks the budgets before the gateway itself asks upstream again."""
@@ -173,3 +180,14 @@ class Enforcer:
 
     def _withheld(self, batch: Batch) -> Answers:
         return batch.answers()
+
+
+async def _to_its_end(task: asyncio.Task[T]) -> T:
+    """A cancellation waits for all the commits, as it would for one, or a revoked key would cut the log short."""
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        while not task.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([task])
+        raise

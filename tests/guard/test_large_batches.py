@@ -146,28 +146,64 @@ def paused(app):
     return source, [user("Look."), *app.post(first).json()["output"], result(made)]
 
 
-def cut_in_its_first_slice(app, answer, **fields):
-    with failing(app.gateway, "outbox", answer["output"][50]["call_id"], column="lines"):
+def cut_after_its_verdicts(app, answer, **fields):
+    with failing(app.gateway, "outbox", answer["output"][150]["call_id"], column="lines"):
         assert_unreleased(app.post(answer, **fields))
 
 
 def test_a_run_stays_stopped_although_the_log_was_cut(app):
     history = [user("Look."), *app.post(first := looks(1)).json()["output"], result(first["output"][0])]
-    cut_in_its_first_slice(app, response(*looks()["output"], call("look", by=program())), input=history)
+    cut_after_its_verdicts(app, response(*looks()["output"], call("look", by=program())), input=history)
     assert app.post(looks(1), input=history).json()["error"]["code"] == "UNKNOWN_PROGRAM"
 
 
 def test_a_program_stays_stopped_although_the_log_was_cut(app):
     source, history = paused(app)
     calls = [call("look", by=source, page=page) for page in range(CALLS)]
-    cut_in_its_first_slice(app, response(*calls, call("look", by=program())), input=history)
+    cut_after_its_verdicts(app, response(*calls, call("look", by=program())), input=history)
     reply = app.post(response(call("look", by=source)), input=[*history, user("Go on.")])
     assert reply.json()["error"]["code"] == "UNKNOWN_PROGRAM"
 
 
+def test_a_stop_is_committed_with_its_first_events(app):
+    with failing(app.gateway, "outbox", "call.decided", column="lines"):
+        assert_unreleased(app.post(response(*looks()["output"], call("look", by=program()))))
+    assert app.events("response.finished") == []
+
+
+@pytest.mark.parametrize("in_background", [False, True])
+def test_a_response_stays_stopped_although_the_log_was_cut(app, in_background):
+    answer = response(*looks()["output"], call("look", by=program()))
+    if in_background:
+        app.start(answer)
+    with failing(app.gateway, "outbox", answer["output"][150]["call_id"], column="lines"):
+        assert_unreleased(app.read(answer) if in_background else app.post(answer))
+    assert app.read(answer).json()["error"]["code"] == "UNKNOWN_PROGRAM"
+    assert len(app.events("call.decided")) == 100
+    assert app.post(looks(1), previous_response_id=answer["id"]).json()["error"]["code"] == "UNKNOWN_PROGRAM"
+
+
+def test_a_job_that_is_held_after_a_cut_shows_no_call(pair, tmp_path):
+    policy = {"tools": {"look": {}, "ask": {}}, "budgets": POLICY["budgets"]}
+    config = {"approvers": [{"name": "ada", "token_sha256": "0" * 64}]}
+    gateway = Gateway(tmp_path, pair[1].url, policy, config=config).start()
+    try:
+        app, answer = Application(gateway, pair[1]), response(*looks()["output"], call("ask"))
+        tools = [function("look"), function("ask")]
+        app.post(answer | {"status": "queued", "output": [], "usage": None}, background=True, tools=tools)
+        with failing(gateway, *AMONG_THE_MARKS):
+            assert_unreleased(app.read(answer))
+        gateway.write_policy({"tools": {"ask": {"approval": "required"}}})
+        gateway.restart()
+        reply = app.read(answer)
+        assert (reply.json()["status"], released(reply)) == ("in_progress", [])
+    finally:
+        gateway.kill()
+
+
 def test_a_denial_bars_a_program_s_writes_although_the_log_was_cut(app):
     source, history = paused(app)
-    cut_in_its_first_slice(app, response(*(call("absent", by=source) for _ in range(CALLS))), input=history)
+    cut_after_its_verdicts(app, response(*(call("absent", by=source) for _ in range(CALLS))), input=history)
     write = call("save", by=source)
     assert write["call_id"] not in released(app.post(response(write, call("look")), input=history))
 

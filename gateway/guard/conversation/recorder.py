@@ -107,10 +107,20 @@ class ReplyRecorder:
 
     def withhold(self, tx: Transaction, response: Response, denial: Finding) -> None:
         """This response has no ruling, and may never get one. A conversation keeps its calls all the same."""
+        calls = [item for item in response.output if isinstance(item, Call)]
+        if self.reply:
+            self._forget_unfinished(tx, self.reply, calls)
         if conversation := self._state.request.conversation:
-            calls = (item for item in response.output if isinstance(item, Call))
             self.keep_conversation(tx, conversation, [own for call in calls for own in self._hide(tx, call, 0, denial)])
             mcp_approvals.forget_written(tx, self._state.principal, conversation)
+
+    def bar(self, tx: Transaction, upstream_id: str, stop: Finding) -> None:
+        """Has the run, and any read or sequel of the reply, refused before the response is written down."""
+        state = self._state
+        self.begin(tx, upstream_id).stop = stop
+        runs.stop(tx.update(state.run), state.conversation.said, stop)
+        if state.job:
+            tx.delete(Job, state.job.id)
 
     def note_lost(self, tx: Transaction, response: Response) -> None:
         """The response was never judged, but a stream has shown its id, and upstream may have stored it."""

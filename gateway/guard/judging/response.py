@@ -6,7 +6,6 @@ from functools import partial
 
 from gateway.facts.offloading import slices
 from gateway.guard.budgets.spending import book_response, withdraw
-from gateway.guard.conversation import runs
 from gateway.guard.conversation.recorder import ReplyRecorder
 from gateway.guard.holds import holds
 from gateway.guard.judging.batch import Batch
@@ -69,10 +68,12 @@ class ResponseJudging(Judging):
                 writing(tx)
             return ruling
         if stop:
-            runs.stop(tx.update(state.run), state.conversation.said, stop)
+            self._recorder.bar(tx, self.batch.response.id, stop)
         else:
             repeat.save_unfinished(tx)
-        self.later = writings
+        # So no stop is off the record, and the log has batches in the order in which they were charged.
+        first, *self.later = writings
+        first(tx)
         return ruling
 
     def _write_log(self, tx: Transaction, part: Sequence[int]) -> None:
