@@ -102,7 +102,8 @@ class Enforcer:
 
         async def commit() -> tuple[Ruling | Wait, Finding | None]:
             outcome = await self.state.store.run(work)
-            for writing in judging.later:
+            later, judging.later = judging.later, ()  # They refer to it, and a cycle would outlast the request.
+            for writing in later:
                 await give_way()
                 await self.state.store.run(writing)
             return outcome

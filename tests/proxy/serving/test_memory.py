@@ -9,18 +9,23 @@ import pytest
 import uvloop
 
 from gateway import app
+from gateway.facts.offloading import SLICE
 from gateway.model.items import Request
 from gateway.settings import Settings
 from tests.proxy.shared_gateway import POLICY, request
 from tests.support.canned import Reply, as_asked, call, message, response
 
-REPLIES = [
-    [as_asked(response(message("Hello.")))],
-    [as_asked(response(call("echo")))],
-    [as_asked(response(call("wipe"))), as_asked(response(message("No.")))],
-    [Reply(b"{}", 429)],
-    [Reply(b"{", cut=True)],
-]
+
+def scripts():
+    """Each has new ids, because a response that is served again takes a shorter way."""
+    return [
+        [as_asked(response(message("Hello.")))],
+        [as_asked(response(call("echo")))],
+        [as_asked(response(call("wipe"))), as_asked(response(message("No.")))],
+        [as_asked(response(*(call("echo", number=number) for number in range(SLICE + 1))))],
+        [Reply(b"{}", 429)],
+        [Reply(b"{", cut=True)],
+    ]
 
 
 def requests_in_memory():
@@ -38,8 +43,8 @@ def test_no_request_is_left_in_a_cycle(mode, canned, tmp_path):
         async with app.running(settings) as gateway, httpx.AsyncClient(trust_env=False, timeout=60) as client:
             gc.collect()
             before = requests_in_memory()
-            for replies in REPLIES:
-                for stream in (False, True) * 3:
+            for stream in (False, True) * 3:
+                for replies in scripts():
                     canned.play(*replies)
                     async with client.stream("POST", f"{gateway.url}/v1/responses", json=request(stream=stream)) as got:
                         await asyncio.gather(got.aread(), return_exceptions=True)
