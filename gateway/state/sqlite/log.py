@@ -29,6 +29,7 @@ MOST_BYTES = 4 * 2**30
 
 _BRIEF_WAIT = 0.02
 _LOOK_EVERY = 0.1
+_MOST_PASSES, _FEW_PAGES = 4, 100
 
 log = structlog.get_logger()
 
@@ -102,8 +103,12 @@ class Log:
     def _restart(self) -> None:
         execute, before = self._connection.execute, self._copied
         self._quiet_above = self._size + URGENT_BYTES  # Commits may outrun a slow disk.
-        for _ in range(2):  # The second copies what was committed during the first.
+        done = 0
+        for _ in range(_MOST_PASSES):  # Each copies what was committed during the last, and so is shorter.
             [(_, _, self._copied)] = execute("PRAGMA wal_checkpoint(PASSIVE)")
+            if self._copied - done <= _FEW_PAGES:
+                break
+            done = self._copied
         # If nothing could be copied, one reader has stayed since the last attempt, and no wait is likely to outlast it.
         patience = 0 if self._copied == before else file.LOCK_WAIT if self._size > URGENT_BYTES else _BRIEF_WAIT
         execute(f"PRAGMA busy_timeout = {round(patience * 1000)}")
