@@ -6,7 +6,19 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
-from tests.support.canned import Canned, as_json, call, function, new_id, program, response, result, user
+from tests.support.canned import (
+    Canned,
+    Reply,
+    as_json,
+    call,
+    function,
+    message,
+    new_id,
+    program,
+    response,
+    result,
+    user,
+)
 from tests.support.gateway import Gateway, principal_of
 
 CALLS, ROOM = 250, 260
@@ -213,3 +225,32 @@ def test_the_limit_falls_where_it_would_in_one_transaction(app):
     assert released(app.post(answer)) == [item["call_id"] for item in answer["output"][:ROOM]]
     assert Counter(event["verdict"] for event in app.events("call.decided")) == {"allow": ROOM, "deny": 90}
     assert released(app.read(answer)) == [item["call_id"] for item in answer["output"][:ROOM]]
+
+
+def bulky():
+    return call("absent", text="word " * 2**18)
+
+
+def test_a_bulky_hidden_call_is_kept_apart_from_its_reply_and_comes_back_whole(app):
+    hidden, last = [call("absent"), bulky(), call("absent")], response(message("No."))
+    app.upstream.play(*(as_json(response(each)) for each in hidden), as_json(last))
+    body = {"model": "m", "tools": [function("look")], "input": [user("Look.")], "store": False}
+    shown = app.gateway.post(body, api_key=app.key).raise_for_status().json()["output"]
+    sent = app.upstream.requests[-1].json["input"]
+    assert sent[1::2] == hidden
+    with app.gateway.store() as store:
+        large = store.execute(f"SELECT id FROM replies WHERE length(record) > {2**20}").fetchall()
+    assert {id.partition("_")[0] for (id,) in large} == {"hidden"}
+    app.post(looks(1), input=[user("Look."), *shown, user("Go on.")], store=False).raise_for_status()
+    assert app.upstream.requests[-1].json["input"][: len(sent)] == sent
+
+
+def test_a_bulky_hidden_call_that_a_cancelled_job_left_is_answered_by_the_next_request(app):
+    app.start(answer := response(hidden := bulky()))
+    app.upstream.play(as_json(answer), Reply(b"{}", 500))
+    url, headers = f"{app.gateway.url}/responses/{answer['id']}", {"authorization": f"Bearer {app.key}"}
+    httpx.get(url, headers=headers, trust_env=False)
+    assert [seen.method for seen in app.upstream.requests] == ["GET", "POST"]
+    assert released(app.read(answer, "POST", "/cancel")) == []
+    app.post(looks(1), previous_response_id=answer["id"]).raise_for_status()
+    assert app.upstream.requests[-1].json["input"][0].get("call_id") == hidden["call_id"]

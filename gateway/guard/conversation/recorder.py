@@ -22,6 +22,8 @@ _NOT_APPENDED = ("failed", "cancelled")
 """Upstream adds a request's items to its conversation only once the response is complete."""
 _MOST_REWRITTEN = 100
 """More hidden calls than this move out of their reply, which is written again at each round."""
+_MOST_BYTES_INSIDE = 2**20
+"""A larger batch is kept apart from the start, so that it is written once."""
 
 
 class ReplyRecorder:
@@ -152,8 +154,8 @@ class ReplyRecorder:
     def leave_unanswered(self, tx: Transaction, denial: Finding) -> None:
         """The gateway will not send its answers to the latest calls, so they go with the application's next request."""
         assert self.reply
-        tx.delete(Job, Job.id_for(self.reply.id))
-        for batch in tx.add(self.reply).hidden[-1:]:
+        tx.delete(Job, Job.id_for(tx.add(self.reply).id))
+        for batch in tx.add(_with_latest_calls(tx, self.reply)).hidden[-1:]:
             batch.answered = False
             for call in batch.calls:
                 call.denial = call.denial or denial
@@ -316,8 +318,22 @@ class ReplyRecorder:
 
 
 def _add_hidden(tx: Transaction, reply: Reply, batch: HiddenBatch) -> None:
-    if sum(len(earlier.calls) for earlier in reply.hidden) > _MOST_REWRITTEN:
-        id = new_id("reply")
-        reply.earlier.append(tx.add(Reply(id=id, key=id, run_id=reply.run_id, hidden=reply.hidden)).id)
-        reply.hidden = []
+    if sum(len(call.original) for call in batch.calls) > _MOST_BYTES_INSIDE:
+        reply.hidden.append(batch)
+        _move_out(tx, reply)
+        batch = replace(batch, calls=[])  # The reply still shows that it hides something.
+    elif sum(len(earlier.calls) for earlier in reply.hidden) > _MOST_REWRITTEN:
+        _move_out(tx, reply)
     reply.hidden.append(batch)
+
+
+def _move_out(tx: Transaction, reply: Reply) -> None:
+    id = new_id("hidden")  # It sorts far from new replies, because SQLite reads a whole record to compare its key.
+    reply.earlier.append(tx.add(Reply(id=id, key=id, run_id=reply.run_id, hidden=reply.hidden)).id)
+    reply.hidden = []
+
+
+def _with_latest_calls(tx: Transaction, reply: Reply) -> Reply:
+    """Returns the record whose last batch has the calls that were hidden last."""
+    is_apart = reply.earlier and not reply.hidden[-1].calls
+    return (tx.get(Reply, reply.earlier[-1]) if is_apart else None) or reply
